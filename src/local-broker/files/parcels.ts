@@ -1,5 +1,6 @@
 import type { Parcel, Skipped } from '../../model/parcel.js'
 import type { SendRules } from '../../scope-policy/paths.js'
+import type { Helper } from './helper.js'
 
 export interface PackRequest {
   /** As the sender wrote them: relative to `folder`, or to the user's home after `~`. */
@@ -20,6 +21,7 @@ export interface Packed {
 
 export interface Transfer {
   signal: AbortSignal
+  /** How many of the parcel's bytes have arrived so far, earlier attempts included. */
   onProgress(bytes: number): void
 }
 
@@ -42,5 +44,11 @@ export interface Parcels {
   discard(stagingId: string): Promise<void>
   /** Removes packed parcels and staged files last touched before `before`, unless their id is in `wanted`. */
   sweep(wanted: Set<string>, before: number): Promise<void>
+  /** Removes a published folder, read-only subfolders included. */
+  remove(folder: string): Promise<void>
   close(): Promise<void>
+  /** For the tunnel, whose transfers run in the same helper process and on the same folders. */
+  readonly helper: Helper
+  parcelFolder(parcelId: string): string
+  stagingFolder(stagingId: string): string
 }

@@ -1,0 +1,28 @@
+export const KIB = 1024
+export const MIB = 1024 * KIB
+
+export const HELPER_IDLE_MS = 15_000
+export const PROGRESS_EVERY_MS = 100
+/** How long one job may keep the helper's thread before the others get a turn. */
+export const TURN_MS = 4
+export const GIT_TIMEOUT_MS = 60_000
+
+/** How much is read, checked and written at a time. A larger file is cloned where the disk can. */
+export const PIECE_BYTES = 512 * KIB
+export const CHECKPOINT_BYTES = 16 * MIB
+export const CHECKPOINT_ENTRIES = 20_000
+/** A transfer waits for the disk beyond this, which bounds what a crash makes it fetch again. */
+export const UNFLUSHED_BYTES = 48 * MIB
+/** Past this many files, one flush of the whole disk is quicker than one for each. */
+export const SINGLE_FLUSHES = 96
+/** Left free, so that received files never take the room that the store needs. */
+export const SPARE_DISK_BYTES = 16 * MIB
+
+export const NAME_BYTES = 255
+/** macOS allows 1,024 bytes in a path, and the inbox's own path takes some of them. */
+export const PATH_BYTES = 800
+export const ALL_NAMES_CHARACTERS = 32 * MIB
+/** Work that holds more names than this in memory runs one job at a time. */
+export const MANY_ENTRIES = 20_000
+export const SKIPPED_LISTED = 40
+export const SKIPPED_CHARACTERS = 6_000

@@ -1,0 +1,221 @@
+import * as fs from 'node:fs'
+import { dirname } from 'node:path'
+import type { Parcel } from '../../model/parcel.js'
+import { CHECKPOINT_BYTES, CHECKPOINT_ENTRIES, MANY_ENTRIES, UNFLUSHED_BYTES } from './constants.js'
+import { Declared, malformed } from './declared.js'
+import { claimSpace, removeTree, Unflushed, writeAll } from './disk.js'
+import { distinctNames, type Entry, EntryLog, lastName, type Position } from './entries.js'
+import { exclusive, MUCH_MEMORY } from './gates.js'
+import { giveWay, turnIsOver } from './job.js'
+import { stagingFiles } from './layout.js'
+import { fileMode, Tree } from './tree.js'
+
+interface LandedEntry extends Entry {
+  /** Its name on this disk, if that had to differ. */
+  renamed?: string
+}
+
+/** Written only after everything that it covers was flushed. */
+interface Checkpoint {
+  parcelId: string
+  journalBytes: number
+  /** How much of the journal's last entry is still to come. */
+  missing: number
+}
+
+/** A parcel on its way into a staging folder, from this host or another. It goes on from its last checkpoint. */
+export class Landing {
+  bytes = 0
+  private readonly files: ReturnType<typeof stagingFiles>
+  private readonly declared: Declared
+  private readonly unflushed: Unflushed
+  private readonly tree: Tree
+  private readonly journal: EntryLog<LandedEntry>
+  private file?: { entry: Entry; path: string; fd: number; written: number }
+  private lastCheckpoint = { bytes: 0, entries: 0 }
+  private flushedBytes = 0
+  private flushing?: Promise<void>
+  private flushFailed = false
+
+  /** Runs `fill` once the disk is known to have room, and resolves when the parcel is whole and flushed. */
+  static run(folder: string, parcel: Parcel, signal: AbortSignal, fill: (landing: Landing) => Promise<void>) {
+    return exclusive.through(folder, signal, async () => {
+      const landing = (await Landing.resume(folder, parcel)) ?? (await Landing.begin(folder, parcel))
+      await landing.complete(fill)
+      return landing
+    })
+  }
+
+  private static async begin(folder: string, parcel: Parcel): Promise<Landing> {
+    const landing = new Landing(folder, parcel)
+    await removeTree(folder)
+    fs.mkdirSync(landing.files.tree, { recursive: true, mode: 0o700 })
+    for (const path of [folder, dirname(folder)]) landing.unflushed.add(path)
+    return landing
+  }
+
+  private static async resume(folder: string, parcel: Parcel): Promise<Landing | undefined> {
+    const landing = new Landing(folder, parcel)
+    try {
+      const checkpoint: Checkpoint = JSON.parse(fs.readFileSync(landing.files.checkpoint, 'utf8'))
+      if (checkpoint.parcelId !== parcel.id) return undefined
+      await landing.replay(checkpoint)
+      return landing
+    } catch {
+      // No checkpoint, or files that do not match it: starting over is always right.
+      return undefined
+    }
+  }
+
+  private constructor(
+    private readonly folder: string,
+    readonly parcel: Parcel,
+  ) {
+    this.files = stagingFiles(folder)
+    this.declared = new Declared(parcel)
+    this.unflushed = new Unflushed(folder)
+    this.tree = new Tree(this.files.tree, this.unflushed)
+    this.journal = new EntryLog(this.files.journal)
+  }
+
+  get position(): Position {
+    return { entry: this.declared.entries - (this.file ? 1 : 0), offset: this.file?.written ?? 0 }
+  }
+
+  names(): Promise<string> {
+    const collect = () => distinctNames(this.journal.read())
+    return this.parcel.entries > MANY_ENTRIES ? exclusive.through(MUCH_MEMORY, undefined, collect) : collect()
+  }
+
+  /** Starts the next entry. For a file that is partly here, `entry` stands for its rest. */
+  add(entry: Entry): void {
+    if (this.file) {
+      const { entry: begun, written } = this.file
+      if (entry.kind === 'file' && entry.path === begun.path && entry.size === begun.size - written) return
+      throw malformed('does not go on where it stopped')
+    }
+    const { path, fd } = this.tree.create(entry, this.declared.admit(entry))
+    this.journal.add(lastName(path) === lastName(entry.path) ? entry : { ...entry, renamed: lastName(path) })
+    if (fd === undefined) return
+    this.file = { entry, path, fd, written: 0 }
+    this.advance(0)
+  }
+
+  write(data: Uint8Array): void {
+    if (!this.file || this.file.written + data.length > this.file.entry.size) {
+      throw malformed('holds more bytes than declared')
+    }
+    writeAll(this.file.fd, data, this.file.written)
+    this.advance(data.length)
+  }
+
+  /** Lets `copy` put the whole of the file just added in place. */
+  async copyIn(copy: (path: string) => Promise<void>): Promise<void> {
+    if (!this.file) return
+    const { entry, path, written } = this.file
+    fs.chmodSync(path, 0o600)
+    await copy(path)
+    // A clone is a new file under the old name.
+    const fd = fs.openSync(path, 'r')
+    fs.closeSync(this.file.fd)
+    this.file.fd = fd
+    fs.fchmodSync(fd, fileMode(entry))
+    this.advance(entry.size - written)
+  }
+
+  /** Called between pieces. It flushes in the background, and waits only when the disk has fallen far behind. */
+  async pace(): Promise<void> {
+    if (this.flushFailed || this.bytes - this.flushedBytes > UNFLUSHED_BYTES) await this.flushing
+    const due =
+      this.bytes - this.lastCheckpoint.bytes >= CHECKPOINT_BYTES ||
+      this.declared.entries - this.lastCheckpoint.entries >= CHECKPOINT_ENTRIES
+    if (!due || this.flushing) return
+    this.flushing = this.checkpoint().then(() => {
+      this.flushing = undefined
+    })
+    this.flushing.catch(() => {
+      this.flushFailed = true
+    })
+  }
+
+  private async complete(fill: (landing: Landing) => Promise<void>): Promise<void> {
+    let endClaim: (() => void) | undefined
+    try {
+      const { bytes, entries } = this.parcel
+      endClaim = claimSpace(this.folder, (block) => bytes - this.bytes + (entries - this.declared.entries) * block)
+      if (this.position.entry < entries) await fill(this)
+      if (this.file) throw malformed('holds less than declared')
+      this.declared.checkComplete()
+      this.tree.closeFolders(0)
+    } catch (error) {
+      // Only a broken link leaves the landing in a state worth recording. Its own error is the one to report.
+      await this.flushing?.catch(() => {})
+      if (error instanceof Interrupted && !this.flushFailed) await this.checkpoint().catch(() => {})
+      throw error
+    } finally {
+      endClaim?.()
+      if (this.file) fs.closeSync(this.file.fd)
+    }
+    await this.flushing
+    await this.checkpoint()
+  }
+
+  private advance(bytes: number): void {
+    if (!this.file) return
+    const { entry, path, fd } = this.file
+    this.bytes += bytes
+    this.file.written += bytes
+    this.unflushed.add(path)
+    if (this.file.written < entry.size) return
+    const time = new Date(entry.mtimeMs)
+    fs.futimesSync(fd, time, time)
+    this.file = undefined
+    fs.closeSync(fd)
+  }
+
+  private async checkpoint(): Promise<void> {
+    const { bytes } = this
+    this.lastCheckpoint = { bytes, entries: this.declared.entries }
+    this.journal.write()
+    this.unflushed.add(this.files.journal)
+    const checkpoint: Checkpoint = {
+      parcelId: this.parcel.id,
+      journalBytes: fs.statSync(this.files.journal).size,
+      missing: this.file ? this.file.entry.size - this.file.written : 0,
+    }
+    await this.unflushed.flush()
+    // Losing this file only loses progress, so it is overwritten in place, with one write and no flush.
+    const fd = fs.openSync(this.files.checkpoint, fs.constants.O_WRONLY | fs.constants.O_CREAT, 0o600)
+    try {
+      writeAll(fd, Buffer.from(JSON.stringify(checkpoint).padEnd(128)), 0)
+    } finally {
+      fs.closeSync(fd)
+    }
+    this.flushedBytes = bytes
+  }
+
+  private async replay({ journalBytes, missing }: Checkpoint): Promise<void> {
+    fs.truncateSync(this.files.journal, journalBytes)
+    let last: { entry: Entry; path: string } | undefined
+    for (const entry of this.journal.read()) {
+      last = { entry, path: this.tree.replay(entry, this.declared.admit(entry), entry.renamed ?? lastName(entry.path)) }
+      this.bytes += entry.size
+      if (turnIsOver()) await giveWay()
+    }
+    await this.tree.removeUnreplayed()
+    this.bytes -= missing
+    this.flushedBytes = this.bytes
+    this.lastCheckpoint = { bytes: this.bytes, entries: this.declared.entries }
+    if (!last || missing === 0) return
+    const written = last.entry.size - missing
+    if (fs.lstatSync(last.path).size < written) throw new Error('The staged file is shorter than its checkpoint.')
+    fs.chmodSync(last.path, 0o600)
+    this.file = { ...last, fd: fs.openSync(last.path, 'r+'), written }
+    fs.fchmodSync(this.file.fd, fileMode(last.entry))
+  }
+}
+
+/** The bytes stopped coming, and all that came is sound. */
+export class Interrupted extends Error {
+  override readonly name = 'Interrupted'
+}

@@ -1,0 +1,72 @@
+import { mkdirSync, writeFileSync } from 'node:fs'
+import type { Parcel } from '../../model/parcel.js'
+import { PIECE_BYTES } from './constants.js'
+import { removeTree } from './disk.js'
+import { distinctNames, EntryLog } from './entries.js'
+import { exclusive } from './gates.js'
+import { giveWay, type JobContext, turnIsOver } from './job.js'
+import { Landing } from './landing.js'
+import { parcelFiles } from './layout.js'
+import { Listing } from './listing.js'
+import { locateAll } from './named-paths.js'
+import type { Packed, PackRequest } from './parcels.js'
+import { type Description, isLarge, type ListedEntry, Source } from './source.js'
+
+export async function pack(
+  { id, folder, request }: { id: string; folder: string; request: PackRequest },
+  { signal }: JobContext,
+): Promise<Packed> {
+  const files = parcelFiles(folder)
+  const log = new EntryLog<ListedEntry>(files.list)
+  const listing = new Listing(request, log, signal)
+  try {
+    const named = locateAll(request)
+    mkdirSync(folder, { recursive: true, mode: 0o700 })
+    const items: Parcel['items'] = []
+    for (const item of named) {
+      const before = listing.bytes
+      await listing.addItem(item)
+      items.push({ name: item.name, kind: item.stats.isFile() ? 'file' : 'folder', bytes: listing.bytes - before })
+    }
+    log.write()
+    const parcel = { id, items, bytes: listing.bytes, entries: listing.entries }
+    const description: Description = { parcel, origins: named.map((item) => [item.name, item.realPath]) }
+    writeFileSync(files.description, JSON.stringify(description), { mode: 0o600 })
+    const names = await distinctNames(log.read(), signal)
+    return { parcel, names, skipped: listing.skipped.toArray(), fingerprint: listing.fingerprint.digest('hex') }
+  } catch (error) {
+    await removeTree(folder)
+    throw error
+  } finally {
+    listing.close()
+  }
+}
+
+export function keep(folder: string, { signal }: JobContext): Promise<void> {
+  return exclusive.through(folder, signal, () => Source.use(folder, (source) => source.keep(signal)))
+}
+
+export function stage({ from, to }: { from: string; to: string }, { signal, progress }: JobContext): Promise<void> {
+  return Source.use(from, async (source) => {
+    await Landing.run(to, source.parcel, signal, async (landing) => {
+      const buffer = Buffer.allocUnsafe(Math.min(PIECE_BYTES, source.parcel.bytes))
+      for (const { entry, offset } of source.entriesFrom(landing.position)) {
+        const { path, kind, size, mode, mtimeMs, target } = entry
+        landing.add({ path, kind, size: size - offset, mode, mtimeMs, target })
+        if (isLarge(entry)) {
+          await landing.copyIn((copy) => source.copy(entry, copy, (bytes) => progress(landing.bytes + bytes)))
+        } else if (size > 0) {
+          const body = buffer.subarray(0, size - offset)
+          await source.read(entry, offset, body)
+          landing.write(body)
+        }
+        progress(landing.bytes)
+        if (turnIsOver()) await giveWay(signal)
+      }
+    })
+  })
+}
+
+export function remove(folder: string): Promise<void> {
+  return exclusive.through(folder, undefined, () => removeTree(folder))
+}

@@ -1,0 +1,193 @@
+import * as fs from 'node:fs'
+import { rename } from 'node:fs/promises'
+import { dirname } from 'node:path'
+import { errnoOf, Refusal } from '../../model/errors.js'
+import type { Parcel } from '../../model/parcel.js'
+import { PIECE_BYTES } from './constants.js'
+import { claimSpace, copyOpenFile, flush, removeTree, Unflushed, writeAll } from './disk.js'
+import { type Entry, EntryLog, type Position } from './entries.js'
+import { exclusive } from './gates.js'
+import { giveWay, turnIsOver } from './job.js'
+import { parcelFiles } from './layout.js'
+
+export interface ListedEntry extends Entry {
+  /** Which file this was, and in what state, when it was checked. */
+  stamp?: string
+}
+
+export interface SourceEntry extends ListedEntry {
+  index: number
+  bytesBefore: number
+  /** Where a small file starts among the kept ones, which share one file so that one flush covers them. */
+  keptAt: number
+}
+
+export interface Description {
+  parcel: Parcel
+  /** For each item's name, where it lies. */
+  origins: [string, string][]
+}
+
+export function stampOf(stats: fs.Stats): string {
+  return `${stats.dev} ${stats.ino} ${stats.size} ${stats.mtimeMs} ${stats.ctimeMs}`
+}
+
+export function filesChanged(path: string): Refusal {
+  const message = `${JSON.stringify(path)} changed while it was being sent. Let it settle, or copy it, and send it again.`
+  return new Refusal('files_changed', message)
+}
+
+export const isLarge = (entry: Entry) => entry.size > PIECE_BYTES
+
+const OPEN_AS_IT_IS = fs.constants.O_RDONLY | fs.constants.O_NOFOLLOW | fs.constants.O_NONBLOCK
+const PASSING_TROUBLE = ['EMFILE', 'ENFILE', 'ENOMEM', 'ENOSPC', 'EDQUOT']
+
+/** A packed parcel's contents: from its kept copy once it has one, else from where its files lie. */
+export class Source {
+  readonly parcel: Parcel
+  private readonly files: ReturnType<typeof parcelFiles>
+  private readonly origins: Map<string, string>
+  private isKept: boolean
+  private keeping = false
+  private opened?: { path: string; fd: number }
+
+  static async use<T>(folder: string, work: (source: Source) => Promise<T>): Promise<T> {
+    const source = new Source(folder)
+    try {
+      return await work(source)
+    } finally {
+      source.close()
+    }
+  }
+
+  private constructor(private readonly folder: string) {
+    this.files = parcelFiles(folder)
+    let description: Description
+    try {
+      description = JSON.parse(fs.readFileSync(this.files.description, 'utf8'))
+    } catch (error) {
+      if (errnoOf(error) !== 'ENOENT' && !(error instanceof SyntaxError)) throw error
+      throw new Refusal('files_changed', 'The sending host no longer has these files. Send them again.')
+    }
+    this.parcel = description.parcel
+    this.origins = new Map(description.origins)
+    this.isKept = fs.existsSync(this.files.kept)
+  }
+
+  /** Each entry from `start` on, with the offset at which its bytes are wanted. */
+  *entriesFrom(start: Position): Generator<{ entry: SourceEntry; offset: number }> {
+    let index = 0
+    let keptAt = 0
+    let bytes = 0
+    for (const listed of new EntryLog<SourceEntry>(this.files.list).read()) {
+      listed.index = index++
+      listed.keptAt = keptAt
+      listed.bytesBefore = bytes
+      bytes += listed.size
+      if (!isLarge(listed)) keptAt += listed.size
+      if (listed.index < start.entry) continue
+      yield { entry: listed, offset: listed.index === start.entry ? Math.min(start.offset, listed.size) : 0 }
+    }
+  }
+
+  /** Fills `buffer` from `offset` of the file, with exactly what it held when it was packed. */
+  read(entry: SourceEntry, offset: number, buffer: Buffer): Promise<void> {
+    return this.withFile(entry, (fd, start) => {
+      for (let done = 0; done < buffer.length; ) {
+        const length = fs.readSync(fd, buffer, done, buffer.length - done, start + offset + done)
+        if (length === 0) throw filesChanged(entry.path)
+        done += length
+      }
+    })
+  }
+
+  /** Copies a large file whole. */
+  copy(entry: SourceEntry, destination: string, onProgress?: (bytes: number) => void): Promise<void> {
+    return this.withFile(entry, (fd) => {
+      this.checkUnchanged(entry, fd)
+      return copyOpenFile(fd, destination, onProgress)
+    })
+  }
+
+  /** Gives the parcel its own flushed copy. Its caller holds the parcel folder's gate. */
+  async keep(signal: AbortSignal): Promise<void> {
+    if (this.isKept) return
+    this.keeping = true
+    const draft = `${this.files.kept}.draft`
+    await removeTree(draft)
+    let left = this.parcel.bytes
+    const endClaim = claimSpace(this.folder, () => left)
+    try {
+      fs.mkdirSync(draft, 0o700)
+      const unflushed = new Unflushed(this.folder)
+      const small = fs.openSync(`${draft}/small`, 'wx', 0o600)
+      try {
+        const buffer = Buffer.allocUnsafe(PIECE_BYTES)
+        for (const { entry } of this.entriesFrom({ entry: 0, offset: 0 })) {
+          const before = left
+          if (isLarge(entry)) {
+            await this.copy(entry, `${draft}/${entry.index}`, (bytes) => {
+              left = before - bytes
+            })
+            fs.chmodSync(`${draft}/${entry.index}`, 0o600)
+            unflushed.add(`${draft}/${entry.index}`)
+          } else if (entry.size > 0) {
+            await this.read(entry, 0, buffer.subarray(0, entry.size))
+            writeAll(small, buffer.subarray(0, entry.size), entry.keptAt)
+          }
+          left = before - entry.size
+          if (turnIsOver()) await giveWay(signal)
+        }
+      } finally {
+        fs.closeSync(small)
+      }
+      for (const path of [`${draft}/small`, draft, this.files.list, this.files.description, dirname(this.folder)]) {
+        unflushed.add(path)
+      }
+      await unflushed.flush()
+      await rename(draft, this.files.kept)
+      await flush(this.folder)
+    } finally {
+      endClaim()
+      await removeTree(draft)
+    }
+  }
+
+  private close(): void {
+    if (this.opened) fs.closeSync(this.opened.fd)
+    this.opened = undefined
+  }
+
+  /** The check comes after the reading, so no byte of a changed or swapped file is ever passed on. */
+  private async withFile(entry: SourceEntry, use: (fd: number, start: number) => void | Promise<void>): Promise<void> {
+    try {
+      const fd = this.open(entry)
+      const using = use(fd, this.isKept && !isLarge(entry) ? entry.keptAt : 0)
+      if (using) await using
+      this.checkUnchanged(entry, fd)
+    } catch (error) {
+      if (PASSING_TROUBLE.includes(errnoOf(error) ?? '')) throw error
+      if (this.isKept || this.keeping) throw filesChanged(entry.path)
+      // A copy that is being made may already hold this file.
+      this.isKept = await exclusive.through(this.folder, undefined, async () => fs.existsSync(this.files.kept))
+      if (!this.isKept) throw filesChanged(entry.path)
+      await this.withFile(entry, use)
+    }
+  }
+
+  private open(entry: SourceEntry): number {
+    const [item = ''] = entry.path.split('/', 1)
+    const path = this.isKept
+      ? `${this.files.kept}/${isLarge(entry) ? entry.index : 'small'}`
+      : this.origins.get(item) + entry.path.slice(item.length)
+    if (this.opened?.path !== path) {
+      this.close()
+      this.opened = { path, fd: fs.openSync(path, OPEN_AS_IT_IS) }
+    }
+    return this.opened.fd
+  }
+
+  private checkUnchanged(entry: SourceEntry, fd: number): void {
+    if (!this.isKept && stampOf(fs.fstatSync(fd)) !== entry.stamp) throw filesChanged(entry.path)
+  }
+}
