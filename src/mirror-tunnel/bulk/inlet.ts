@@ -1,0 +1,99 @@
+import { brotliDecompressSync } from 'node:zlib'
+import { MAX_CHUNK_BYTES } from '../../local-broker/files/archive.js'
+import { KIB } from '../../local-broker/files/constants.js'
+import { malformed } from '../../local-broker/files/declared.js'
+import type { JobContext } from '../../local-broker/files/job.js'
+import { Interrupted } from '../../local-broker/files/landing.js'
+import { Refusal } from '../../model/errors.js'
+import { ByteQueue } from './byte-queue.js'
+import { LANE_BUFFER_BYTES, MAX_WINDOW_BYTES } from './constants.js'
+import { ACK_BYTES, checksumOf, FRAME, HEADER_BYTES, readHeader } from './frames.js'
+import { type LanePlan, openLane } from './lane.js'
+
+const SENDERS_REFUSALS = ['files_changed', 'forbidden'] as const
+
+/** The receiver's way in: frames from the libp2p stream, then from the lane once the sender moves there. */
+export class Inlet {
+  private readonly stream = new ByteQueue()
+  private readonly lane = new ByteQueue()
+  private closeLane?: () => void
+  private heard = false
+
+  constructor(
+    private readonly context: JobContext,
+    private readonly plan?: LanePlan,
+  ) {
+    context.onData = (data) => {
+      // The sender expects the lane from the time that it answers.
+      if (!this.heard && plan?.dial) this.openLane(plan)
+      this.heard = true
+      this.stream.push(data)
+      if (this.stream.length > MAX_WINDOW_BYTES + 2 * MAX_CHUNK_BYTES) this.end('The sender ignores flow control.')
+    }
+    context.signal.addEventListener('abort', () => this.end('The transfer was stopped.'))
+    if (plan && !plan.dial) this.openLane(plan)
+  }
+
+  /** The archive's verified chunks. Each is valid only until the next is asked for. */
+  async *chunks(): AsyncGenerator<Buffer> {
+    const header = Buffer.alloc(HEADER_BYTES)
+    let slab = Buffer.alloc(0)
+    for (let queue = this.stream; ; ) {
+      const { kind, length, checksum } = readHeader(await queue.fill(header))
+      if (length > MAX_CHUNK_BYTES) throw malformed('comes in a frame that is too large')
+      if (length > slab.length) slab = Buffer.alloc(Math.min(MAX_CHUNK_BYTES, 2 * length))
+      const payload = await queue.fill(slab.subarray(0, length))
+      if (queue === this.stream) this.acknowledge(HEADER_BYTES + length)
+      const content = kind === FRAME.brotli ? expand(payload) : payload
+      if (checksumOf(content) !== checksum) throw new Interrupted('A part of the files was damaged on the way.')
+
+      if (kind === FRAME.end) return
+      if (kind === FRAME.refusal) throw refusalIn(content)
+      if (kind === FRAME.lane && this.plan && queue === this.stream) queue = this.lane
+      else if ((kind === FRAME.plain || kind === FRAME.brotli) && content.length > 0) yield content
+      else throw malformed('comes in a frame of no known kind')
+    }
+  }
+
+  close(): void {
+    this.end('The transfer is over.')
+  }
+
+  private end(reason: string): void {
+    this.stream.end(reason)
+    this.lane.end(reason)
+    this.heard = true
+    this.closeLane?.()
+  }
+
+  private acknowledge(bytes: number): void {
+    const ack = Buffer.alloc(ACK_BYTES)
+    ack.writeUInt32BE(bytes)
+    this.context.send(ack)
+  }
+
+  private openLane(plan: LanePlan): void {
+    this.closeLane = openLane(plan, (socket) => {
+      this.lane.onEmpty = () => socket.resume()
+      socket.on('close', () => this.lane.end('The direct lane was cut.'))
+      socket.on('data', (data: Buffer) => {
+        this.lane.push(data)
+        if (this.lane.length > LANE_BUFFER_BYTES) socket.pause()
+      })
+    })
+  }
+}
+
+function expand(payload: Buffer): Buffer {
+  try {
+    return brotliDecompressSync(payload, { maxOutputLength: MAX_CHUNK_BYTES, chunkSize: 256 * KIB })
+  } catch {
+    throw malformed('cannot be decompressed')
+  }
+}
+
+function refusalIn(content: Buffer): Refusal {
+  const text = content.toString('utf8', 0, 2 * KIB)
+  const code = SENDERS_REFUSALS.find((known) => text.startsWith(`${known} `))
+  return code ? new Refusal(code, text.slice(code.length + 1)) : malformed('was withdrawn for no known reason')
+}

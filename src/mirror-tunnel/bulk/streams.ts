@@ -1,0 +1,81 @@
+import type { Socket } from 'node:net'
+import type { Stream, StreamMessageEvent } from '@libp2p/interface'
+import { KIB, MIB } from '../../local-broker/files/constants.js'
+import { LANE_HANDSHAKE_MS, MAX_WINDOW_BYTES, REQUEST_BYTES, REQUEST_TIMEOUT_MS } from './constants.js'
+import { type FetchRequest, fetchRequestSchema } from './request.js'
+
+/** Calls `listener` once the other end has hung up, or the link has gone. */
+export function onHangUp(stream: Stream, listener: () => void): void {
+  stream.addEventListener('end', listener)
+  stream.addEventListener('close', listener)
+  if (stream.status !== 'open' || stream.readableEnded) listener()
+}
+
+export function sendIfOpen(stream: Stream, data: Uint8Array): void {
+  try {
+    stream.send(data)
+  } catch {
+    // The stream has closed, or has aborted itself, and its listeners hear of that.
+  }
+}
+
+/** Passes the stream's bytes to a job. A peer that keeps to its window never comes near the bounds set here. */
+export function forward(stream: Stream, write: (data: Uint8Array) => Promise<void>): void {
+  const most = MAX_WINDOW_BYTES + 4 * MIB
+  let queued = 0
+  stream.maxWriteBufferLength = most
+  stream.addEventListener('message', async ({ data }) => {
+    // Each message costs memory of its own, however short it is.
+    const cost = data.byteLength + KIB / 4
+    queued += cost
+    if (queued > most) return stream.abort(new Error('The peer ignores flow control.'))
+    await write(data.subarray())
+    queued -= cost
+  })
+}
+
+/** The receiver writes nothing after its request until it has had an answer. */
+export async function readRequest(stream: Stream): Promise<FetchRequest> {
+  const { promise, resolve, reject } = Promise.withResolvers<Buffer>()
+  let line = Buffer.alloc(0)
+  const hear = ({ data }: StreamMessageEvent) => {
+    if (line.length + data.byteLength > REQUEST_BYTES) return reject(new Error('The request is too long.'))
+    line = Buffer.concat([line, data.subarray()])
+    if (line.includes('\n')) resolve(line)
+  }
+  const timer = setTimeout(() => reject(new Error('No request came.')), REQUEST_TIMEOUT_MS)
+  stream.addEventListener('message', hear)
+  onHangUp(stream, () => reject(new Error('The stream closed before a request came.')))
+  try {
+    return fetchRequestSchema.parse(JSON.parse((await promise).toString()))
+  } finally {
+    clearTimeout(timer)
+    stream.removeEventListener('message', hear)
+  }
+}
+
+const TLS_HEADER_BYTES = 5
+
+/**
+ * Reads a connection's first TLS record whole. Bytes that arrive while a socket moves to another process are lost,
+ * and after this record the client waits for an answer.
+ */
+export function readFirstRecord(socket: Socket, head: Buffer): Promise<Buffer> {
+  return new Promise((resolve, reject) => {
+    let record = Buffer.alloc(0)
+    const timer = setTimeout(() => socket.destroy(), LANE_HANDSHAKE_MS)
+    const hear = (data: Buffer) => {
+      record = Buffer.concat([record, data])
+      if (record.length < TLS_HEADER_BYTES || record.length < TLS_HEADER_BYTES + record.readUInt16BE(3)) return
+      clearTimeout(timer)
+      socket.off('data', hear).pause()
+      resolve(record)
+    }
+    socket.once('close', () => {
+      clearTimeout(timer)
+      reject(new Error('The lane closed before its handshake.'))
+    })
+    socket.on('data', hear).resume()
+    hear(head)
+  })
+}
