@@ -1,0 +1,235 @@
+import { EventEmitter, once } from 'node:events'
+import { setTimeout as sleep } from 'node:timers/promises'
+import type { Adapter, Running, Signal, TurnOutcome } from './adapter.js'
+import type { Reading } from './screen.js'
+import type { Capture, Pane } from './tmux/pane.js'
+import { type Hold, holdOf, typeInto } from './typing.js'
+
+/** Opens every notice, which is how a turn that the broker caused is told from one that a person did. */
+export const NOTICE_MARK = '[bromure-relay]'
+
+const FIRST_LOOK_MS = 25
+const SLOWEST_LOOK_MS = 1_000
+/** How long a prompt must show, with no word from the program, before its turn counts as over. */
+const SILENT_END_MS = 1_500
+const UNKNOWN_SCREEN_MS = 5_000
+const UNKNOWN_START_MS = 30_000
+const SETTLE_MS = 400
+const TURN_START_TIMEOUT_MS = 20_000
+const BETWEEN_KEYS_MS = 200
+
+export type AgentState = 'starting' | 'idle' | 'busy' | 'needs-you'
+export type Prompter = 'person' | 'broker' | 'program'
+
+export type AgentEvent =
+  | { type: 'state'; state: AgentState }
+  | { type: 'facts' }
+  | { type: 'turnStart'; by: Prompter }
+  /** `lastActive` is when the turn was last seen running. An unreported Esc came some time after it. */
+  | { type: 'turnEnd'; outcome: TurnOutcome; answer?: string; lastActive: number }
+
+/** Where an agent stands when the broker begins to watch it. */
+export interface Outset {
+  /** Who wrote the prompt on its command line, if it has one. */
+  firstPrompt?: Prompter
+  /** It was told to open an old conversation. */
+  opening?: boolean
+  /** An earlier broker started it. */
+  adopted?: { inTurn: boolean }
+}
+
+/**
+ * The state of one running program. Its hooks say when to look, and its screen says what is so, because
+ * no program reports everything. An idle agent is not looked at.
+ */
+export class Agent {
+  state: AgentState = 'starting'
+  private inTurn: boolean
+  private ready: boolean
+  private firstPrompt?: Prompter
+  private reportedEnd?: Signal & { type: 'turnEnd' }
+  private seen = { activity: 'unknown' as Reading['activity'], since: Date.now() }
+  private lastActive = Date.now()
+  private signals = 0
+  private following: boolean
+  private pushWorks = true
+  private giving = false
+  private timer?: NodeJS.Timeout
+  private readonly prompts = new EventEmitter()
+  private readonly stopped = new AbortController()
+
+  constructor(
+    readonly adapter: Adapter,
+    readonly pane: Pane,
+    readonly running: Running,
+    private readonly outset: Outset,
+    private readonly emit: (event: AgentEvent) => void,
+  ) {
+    this.firstPrompt = outset.firstPrompt
+    this.inTurn = outset.adopted?.inTurn ?? false
+    this.ready = outset.adopted !== undefined
+    this.following = !adapter.follow
+    this.lookIn(0)
+    void this.follow()
+  }
+
+  /** Stops watching. A turn's end that was reported but not yet seen still counts. */
+  release(): void {
+    if (this.reportedEnd) this.endTurn()
+    this.stopped.abort()
+    clearTimeout(this.timer)
+  }
+
+  report(signal: Signal): void {
+    if (this.stopped.signal.aborted) return
+    if (signal.type === 'facts') {
+      const { facts } = this.running
+      const news = Object.entries(signal.facts).filter(([key, value]) => value && value !== Reflect.get(facts, key))
+      Object.assign(facts, Object.fromEntries(news))
+      if (news.length > 0) this.emit({ type: 'facts' })
+      return
+    }
+    this.signals++
+    this.seen.since = Date.now()
+    if (signal.type === 'following') this.following = true
+    else if (signal.type === 'prompt') this.startTurn(signal.text)
+    else if (signal.type === 'turnEnd') this.reportedEnd = this.inTurn ? signal : undefined
+    this.lookIn(FIRST_LOOK_MS)
+  }
+
+  /**
+   * Starts a turn with `text` if that is safe now. It counts as given only once the turn has begun.
+   * A notice goes the program's own way where there is one; a person's words are typed, so that they count as such.
+   */
+  async give(text: string): Promise<'given' | 'unconfirmed' | Hold> {
+    if (this.state === 'starting') return 'starting'
+    if (this.state === 'needs-you') return 'dialog'
+    if (this.state === 'busy' || this.giving) return 'busy'
+    if (!this.adapter.read) return 'unrecognised'
+    this.giving = true
+    const done = new AbortController()
+    const begun = once(this.prompts, 'prompt', { signal: done.signal }).then(
+      () => true,
+      () => false,
+    )
+    try {
+      const hold = holdOf(await this.read(await this.pane.capture()))
+      const pushed = !hold && text.startsWith(NOTICE_MARK) && (await this.push(text))
+      const held = hold ?? (pushed ? undefined : await typeInto(this.pane, this.adapter, text, (at) => this.read(at)))
+      if (held) {
+        if (held !== 'typing') this.lookIn(0)
+        return held
+      }
+      if (this.adapter.silentStart && !this.inTurn) this.report({ type: 'prompt', text })
+      const timeout = sleep(TURN_START_TIMEOUT_MS, false, { signal: this.stopped.signal, ref: false })
+      if (await Promise.race([begun, timeout.catch(() => false)])) return 'given'
+      if (pushed) this.pushWorks = false
+      return 'unconfirmed'
+    } finally {
+      done.abort()
+      this.giving = false
+    }
+  }
+
+  /** Stops the turn as its user would. An idle agent gets no key, since there it could clear a draft. */
+  async interrupt(): Promise<void> {
+    if (!this.inTurn && this.adapter.read) return
+    for (const key of this.adapter.interruptKeys) {
+      await this.pane.press(key)
+      await sleep(BETWEEN_KEYS_MS)
+    }
+    this.lookIn(0)
+  }
+
+  private async push(text: string): Promise<boolean> {
+    return this.pushWorks && ((await this.adapter.push?.(this.running, text).catch(() => false)) ?? false)
+  }
+
+  private async follow(): Promise<void> {
+    const { signal } = this.stopped
+    while (this.adapter.follow && !signal.aborted) {
+      await this.adapter.follow(this.running, (reported) => this.report(reported), signal).catch(() => {})
+      await sleep(SLOWEST_LOOK_MS / 2, undefined, { ref: false })
+    }
+  }
+
+  private async read(capture: Capture): Promise<Reading> {
+    if (!this.ready && this.outset.opening && this.adapter.isOpening?.(capture)) return { activity: 'unknown' }
+    const reading = this.adapter.read?.(capture) ?? { activity: this.inTurn && !this.reportedEnd ? 'busy' : 'idle' }
+    const status = await this.adapter.status?.(this.running)
+    if (!status || (status === 'idle' && reading.activity === 'dialog')) return reading
+    return { activity: status, input: reading.input }
+  }
+
+  private lookIn(delay: number): void {
+    clearTimeout(this.timer)
+    if (this.stopped.signal.aborted) return
+    this.timer = setTimeout(async () => {
+      const { signals } = this
+      const reading = await this.pane
+        .capture()
+        .then((capture) => this.read(capture))
+        .catch(() => undefined)
+      // A signal that came meanwhile is newer than this reading, and has asked for another.
+      if (signals !== this.signals || this.stopped.signal.aborted) return
+      if (reading) this.judge(reading.activity)
+      const settled = this.state === 'idle' && this.seen.activity === 'idle' && delay >= SLOWEST_LOOK_MS
+      const blind = !this.adapter.read && this.state !== 'starting'
+      if (!settled && !blind) this.lookIn(Math.min(Math.max(delay * 1.5, FIRST_LOOK_MS), this.slowestLook()))
+    }, delay).unref()
+  }
+
+  private slowestLook(): number {
+    return this.state === 'starting' ? SLOWEST_LOOK_MS / 4 : SLOWEST_LOOK_MS
+  }
+
+  private judge(activity: Reading['activity']): void {
+    if (activity !== this.seen.activity) this.seen = { activity, since: Date.now() }
+    const lasted = Date.now() - this.seen.since
+    if (this.firstPrompt && this.adapter.silentStart && this.adapter.read) this.startTurn('')
+    if (activity === 'dialog' || activity === 'busy') this.lastActive = Date.now()
+
+    if (activity === 'dialog') this.become('needs-you')
+    else if (activity === 'unknown') {
+      if (lasted > (this.ready ? UNKNOWN_SCREEN_MS : UNKNOWN_START_MS)) this.become('needs-you')
+    } else if (activity === 'busy') this.become(this.ready ? 'busy' : 'starting')
+    else if (this.inTurn) {
+      if (this.reportedEnd || lasted > SILENT_END_MS) this.endTurn('idle')
+    } else if (this.ready || (this.following && lasted >= this.settleMs())) {
+      this.ready = true
+      this.firstPrompt = undefined
+      this.become('idle')
+    } else this.become('starting')
+  }
+
+  private settleMs(): number {
+    if (!this.adapter.read) return 0
+    return this.firstPrompt ? TURN_START_TIMEOUT_MS : (this.adapter.settleMs ?? SETTLE_MS)
+  }
+
+  private startTurn(prompt: string): void {
+    if (this.reportedEnd) this.endTurn()
+    const written = prompt.includes(NOTICE_MARK) ? 'broker' : /^<[a-z-]+[ >]/.test(prompt) ? 'program' : 'person'
+    const by = this.firstPrompt ?? written
+    this.firstPrompt = undefined
+    this.inTurn = this.ready = true
+    this.lastActive = Date.now()
+    if (this.state !== 'needs-you') this.become('busy')
+    this.emit({ type: 'turnStart', by })
+    this.prompts.emit('prompt')
+  }
+
+  private endTurn(state?: AgentState): void {
+    const { outcome = this.adapter.silentEnd, answer } = this.reportedEnd ?? {}
+    this.inTurn = false
+    this.reportedEnd = undefined
+    if (state) this.become(state)
+    this.emit({ type: 'turnEnd', outcome, answer, lastActive: this.lastActive })
+  }
+
+  private become(state: AgentState): void {
+    if (state === this.state) return
+    this.state = state
+    this.emit({ type: 'state', state })
+  }
+}

@@ -1,0 +1,71 @@
+import { setTimeout as sleep } from 'node:timers/promises'
+import type { Adapter } from './adapter.js'
+import type { Reading } from './screen.js'
+import type { Capture, Pane } from './tmux/pane.js'
+
+/** Why text cannot be given to an agent now. */
+export type Hold = 'starting' | 'busy' | 'dialog' | 'typing' | 'unrecognised'
+
+/** Longer than tmux's one-second clock, so that any further key press changes `touchedAt`. */
+const QUIET_SECONDS = 2
+const ECHO_TIMEOUT_MS = 5_000
+const ECHO_POLL_MS = 15
+
+const squeezed = (text: string) => text.replace(/\s+/g, '')
+
+/** Without control characters, which could end a bracketed paste and be taken as keys. */
+export function plainText(text: string): string {
+  return text.replace(/\r\n?/g, '\n').replace(/[^\P{Cc}\n\t]/gu, '')
+}
+
+export function holdOf({ activity }: Reading): Hold | undefined {
+  if (activity === 'idle') return undefined
+  return activity === 'unknown' ? 'unrecognised' : activity
+}
+
+/**
+ * Pastes `text` into the recognised, empty prompt of an idle agent, looks again, and only then presses Enter.
+ * Returns nothing if it was submitted.
+ */
+export async function typeInto(
+  pane: Pane,
+  adapter: Adapter,
+  text: string,
+  read: (capture: Capture) => Promise<Reading>,
+): Promise<Hold | undefined> {
+  const before = await pane.capture()
+  let reading = await read(before)
+  if (holdOf(reading) || reading.input === undefined) return holdOf(reading) ?? 'unrecognised'
+  const atKeyboard = before.attached && Date.now() / 1000 - before.touchedAt < QUIET_SECONDS
+  if (atKeyboard || before.scrolledBack) return 'typing'
+
+  // The text may be there already: Esc puts a prompt back, and an earlier try may have been cut short.
+  const standsAlone = (input = '') => squeezed(input) === squeezed(text) || adapter.foldedPaste?.test(input)
+  if (squeezed(reading.input) !== squeezed(text)) {
+    if (reading.input !== '' || !(await pane.paste(text, before))) return 'typing'
+    if (adapter.pasteGapMs) await sleep(adapter.pasteGapMs)
+  }
+
+  const deadline = Date.now() + ECHO_TIMEOUT_MS
+  const shows = (input = '') => squeezed(input).includes(squeezed(text))
+  const endsWithText = (input = '') => text.includes('\n') && input.trim() && squeezed(text).endsWith(squeezed(input))
+  do {
+    await sleep(ECHO_POLL_MS)
+    reading = await read(await pane.capture())
+    if (reading.activity === 'idle' && (standsAlone(reading.input) || endsWithText(reading.input))) {
+      if (await pane.submit(before)) return undefined
+      break
+    }
+  } while (!shows(reading.input) && Date.now() < deadline)
+
+  await takeBack(pane, text, (await read(await pane.capture())).input)
+  return holdOf(reading) ?? 'typing'
+}
+
+/** Removes a pasted line from around what a person began to type at the same moment. */
+async function takeBack(pane: Pane, text: string, input = ''): Promise<void> {
+  const offset = input.indexOf(text.slice(0, 16))
+  if (offset < 0 || text.includes('\n') || input.slice(0, offset).includes('\n')) return
+  const times = (key: string, characters: string) => [...characters].map(() => key)
+  await pane.press('C-a', ...times('Right', input.slice(0, offset)), ...times('DC', text), 'C-e')
+}
