@@ -29,9 +29,11 @@ export class Unflushed {
     if (this.paths.size <= SINGLE_FLUSHES) this.paths.add(path)
   }
 
-  async flush(): Promise<void> {
+  /** Covers what has been added so far, and waits for `written` first. */
+  async flush(written?: Promise<unknown>): Promise<void> {
     const paths = [...this.paths]
     this.paths = new Set()
+    await written
     if (paths.length <= SINGLE_FLUSHES) return void (await Promise.all(paths.map(flush)))
     await run('sync', onMac ? [] : ['-f', this.folder])
     // On macOS only this empties the drive's own cache.

@@ -1,6 +1,7 @@
 import * as fs from 'node:fs'
 import { dirname } from 'node:path'
 import type { Parcel } from '../../model/parcel.js'
+import { ArrivingFile } from './arriving-file.js'
 import { CHECKPOINT_BYTES, CHECKPOINT_ENTRIES, MANY_ENTRIES, UNFLUSHED_BYTES } from './constants.js'
 import { Declared, malformed } from './declared.js'
 import { claimSpace, removeTree, Unflushed, writeAll } from './disk.js'
@@ -8,7 +9,7 @@ import { distinctNames, type Entry, EntryLog, lastName, type Position } from './
 import { exclusive, MUCH_MEMORY } from './gates.js'
 import { giveWay, turnIsOver } from './job.js'
 import { stagingFiles } from './layout.js'
-import { fileMode, Tree } from './tree.js'
+import { Tree } from './tree.js'
 
 interface LandedEntry extends Entry {
   /** Its name on this disk, if that had to differ. */
@@ -31,7 +32,9 @@ export class Landing {
   private readonly unflushed: Unflushed
   private readonly tree: Tree
   private readonly journal: EntryLog<LandedEntry>
-  private file?: { entry: Entry; path: string; fd: number; written: number }
+  private file?: ArrivingFile
+  /** The last writes of files that have arrived whole. */
+  private closing?: Promise<unknown>
   private lastCheckpoint = { bytes: 0, entries: 0 }
   private flushedBytes = 0
   private flushing?: Promise<void>
@@ -79,7 +82,7 @@ export class Landing {
   }
 
   get position(): Position {
-    return { entry: this.declared.entries - (this.file ? 1 : 0), offset: this.file?.written ?? 0 }
+    return { entry: this.declared.entries - (this.file ? 1 : 0), offset: this.file?.received ?? 0 }
   }
 
   names(): Promise<string> {
@@ -90,41 +93,33 @@ export class Landing {
   /** Starts the next entry. For a file that is partly here, `entry` stands for its rest. */
   add(entry: Entry): void {
     if (this.file) {
-      const { entry: begun, written } = this.file
-      if (entry.kind === 'file' && entry.path === begun.path && entry.size === begun.size - written) return
+      if (entry.kind === 'file' && entry.path === this.file.entry.path && entry.size === this.file.missing) return
       throw malformed('does not go on where it stopped')
     }
     const { path, fd } = this.tree.create(entry, this.declared.admit(entry))
     this.journal.add(lastName(path) === lastName(entry.path) ? entry : { ...entry, renamed: lastName(path) })
     if (fd === undefined) return
-    this.file = { entry, path, fd, written: 0 }
+    this.file = new ArrivingFile(entry, path, fd)
     this.advance(0)
   }
 
-  write(data: Uint8Array): void {
-    if (!this.file || this.file.written + data.length > this.file.entry.size) {
-      throw malformed('holds more bytes than declared')
-    }
-    writeAll(this.file.fd, data, this.file.written)
+  write(data: Buffer): void {
+    if (!this.file || data.length > this.file.missing) throw malformed('holds more bytes than declared')
+    this.file.write(data)
     this.advance(data.length)
   }
 
   /** Lets `copy` put the whole of the file just added in place. */
   async copyIn(copy: (path: string) => Promise<void>): Promise<void> {
-    if (!this.file) return
-    const { entry, path, written } = this.file
-    fs.chmodSync(path, 0o600)
-    await copy(path)
-    // A clone is a new file under the old name.
-    const fd = fs.openSync(path, 'r')
-    fs.closeSync(this.file.fd)
-    this.file.fd = fd
-    fs.fchmodSync(fd, fileMode(entry))
-    this.advance(entry.size - written)
+    const missing = this.file?.missing ?? 0
+    await this.file?.copyIn(copy)
+    this.advance(missing)
   }
 
   /** Called between pieces. It flushes in the background, and waits only when the disk has fallen far behind. */
   async pace(): Promise<void> {
+    await this.closing
+    await this.file?.room()
     if (this.flushFailed || this.bytes - this.flushedBytes > UNFLUSHED_BYTES) await this.flushing
     const due =
       this.bytes - this.lastCheckpoint.bytes >= CHECKPOINT_BYTES ||
@@ -154,7 +149,7 @@ export class Landing {
       throw error
     } finally {
       endClaim?.()
-      if (this.file) fs.closeSync(this.file.fd)
+      await Promise.allSettled([this.closing, this.file?.close()])
     }
     await this.flushing
     await this.checkpoint()
@@ -162,15 +157,15 @@ export class Landing {
 
   private advance(bytes: number): void {
     if (!this.file) return
-    const { entry, path, fd } = this.file
+    const { file } = this
     this.bytes += bytes
-    this.file.written += bytes
-    this.unflushed.add(path)
-    if (this.file.written < entry.size) return
-    const time = new Date(entry.mtimeMs)
-    fs.futimesSync(fd, time, time)
+    this.unflushed.add(file.path)
+    if (file.missing > 0) return
     this.file = undefined
-    fs.closeSync(fd)
+    const closing = file.close()
+    if (!closing) return
+    this.closing = Promise.all([this.closing, closing])
+    this.closing.catch(() => {})
   }
 
   private async checkpoint(): Promise<void> {
@@ -178,12 +173,13 @@ export class Landing {
     this.lastCheckpoint = { bytes, entries: this.declared.entries }
     this.journal.write()
     this.unflushed.add(this.files.journal)
+    const partial = this.file?.progress()
     const checkpoint: Checkpoint = {
       parcelId: this.parcel.id,
       journalBytes: fs.statSync(this.files.journal).size,
-      missing: this.file ? this.file.entry.size - this.file.written : 0,
+      missing: this.file && partial ? this.file.entry.size - partial.bytes : 0,
     }
-    await this.unflushed.flush()
+    await this.unflushed.flush(Promise.all([this.closing, partial?.written]))
     // Losing this file only loses progress, so it is overwritten in place, with one write and no flush.
     const fd = fs.openSync(this.files.checkpoint, fs.constants.O_WRONLY | fs.constants.O_CREAT, 0o600)
     try {
@@ -206,12 +202,7 @@ export class Landing {
     this.bytes -= missing
     this.flushedBytes = this.bytes
     this.lastCheckpoint = { bytes: this.bytes, entries: this.declared.entries }
-    if (!last || missing === 0) return
-    const written = last.entry.size - missing
-    if (fs.lstatSync(last.path).size < written) throw new Error('The staged file is shorter than its checkpoint.')
-    fs.chmodSync(last.path, 0o600)
-    this.file = { ...last, fd: fs.openSync(last.path, 'r+'), written }
-    fs.fchmodSync(this.file.fd, fileMode(last.entry))
+    if (last && missing > 0) this.file = ArrivingFile.reopen(last.entry, last.path, last.entry.size - missing)
   }
 }
 

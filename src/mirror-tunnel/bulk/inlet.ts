@@ -8,7 +8,7 @@ import { Refusal } from '../../model/errors.js'
 import { ByteQueue } from './byte-queue.js'
 import { LANE_BUFFER_BYTES, MAX_WINDOW_BYTES } from './constants.js'
 import { ACK_BYTES, checksumOf, FRAME, HEADER_BYTES, readHeader } from './frames.js'
-import { type LanePlan, openLane } from './lane.js'
+import { type LanePlan, openLane, readLane } from './lane.js'
 
 const SENDERS_REFUSALS = ['files_changed', 'forbidden'] as const
 
@@ -76,8 +76,8 @@ export class Inlet {
     this.closeLane = openLane(plan, (socket) => {
       this.lane.onEmpty = () => socket.resume()
       socket.on('close', () => this.lane.end('The direct lane was cut.'))
-      socket.on('data', (data: Buffer) => {
-        this.lane.push(data)
+      readLane(socket, (data) => {
+        this.lane.push(data, true)
         if (this.lane.length > LANE_BUFFER_BYTES) socket.pause()
       })
     })

@@ -1,5 +1,6 @@
 import type { Socket } from 'node:net'
 import { connect, createServer, type Server, type TLSSocket } from 'node:tls'
+import { KIB } from '../../local-broker/files/constants.js'
 import { LANE_HANDSHAKE_MS } from './constants.js'
 
 /** One transfer's right to one direct connection. The receiver makes it up and sends it over the authenticated link. */
@@ -75,4 +76,21 @@ function laneServer(): Server {
       if (raw.remotePort === socket.remotePort && raw.remoteAddress === socket.remoteAddress) settle()
     }
   }).on('tlsClientError', (_error, socket) => socket.destroy())
+}
+
+/**
+ * Passes on what arrives, in a buffer that is valid only during the call. This is Node's `onread` option, which
+ * saves an allocation for every record. Node offers it only on sockets that it dials itself, so it is switched on by hand.
+ */
+export function readLane(socket: TLSSocket, onData: (data: Buffer) => void): void {
+  const field = (name: string) => Object.getOwnPropertySymbols(socket).find((symbol) => symbol.description === name)
+  const [bufferField, callbackField] = [field('kBuffer'), field('kBufferCb')]
+  const handle = Reflect.get(socket, '_handle')
+  if (bufferField && callbackField && handle?.useUserBuffer) {
+    const buffer = Buffer.alloc(64 * KIB)
+    Reflect.set(socket, bufferField, buffer)
+    Reflect.set(socket, callbackField, (length: number) => onData(buffer.subarray(0, length)))
+    handle.useUserBuffer(buffer)
+  }
+  socket.on('data', onData)
 }
