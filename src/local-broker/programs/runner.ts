@@ -75,7 +75,10 @@ export class Runner {
     const conversation = launch.conversation?.fork ? undefined : launch.conversation?.id
     const running = { pid, env, args: launch.args, facts: { conversation, ...plan.facts } }
     const firstPrompt = prompt && !plan.promptLater ? (options.promptBy ?? 'person') : undefined
-    return { agent: this.watch(place, running, { firstPrompt, opening: !!launch.conversation }), unsent: plan.promptLater ? prompt : undefined }
+    return {
+      agent: this.watch(place, running, { firstPrompt, opening: !!launch.conversation }),
+      unsent: plan.promptLater ? prompt : undefined,
+    }
   }
 
   /** Picks up a program that an earlier broker started. If it has exited since, that is reported now. */

@@ -1,0 +1,3 @@
+import type { Feature } from '../operation.js'
+
+export const delegationFeatures: Feature[] = []

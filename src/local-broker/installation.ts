@@ -1,0 +1,11 @@
+import { readFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { fileURLToPath } from 'node:url'
+
+export const packageFolder = fileURLToPath(new URL('../..', import.meta.url))
+
+/** The script that `bromure-relay` runs. */
+export const binPath = join(packageFolder, 'dist', 'cli', 'bin.js')
+
+export const version = (JSON.parse(readFileSync(join(packageFolder, 'package.json'), 'utf8')) as { version: string })
+  .version
