@@ -8,7 +8,7 @@ const PATIENCE_MS = 10_000
  * Passes an agent's hook event to the broker and prints the reply. It runs after every tool call, so it loads
  * nothing else. It never fails, since a program would show that to its user or block on it.
  */
-export async function runHook(): Promise<void> {
+async function runHook(): Promise<void> {
   const { env } = process
   const event = (await json(process.stdin).catch(() => undefined)) as Record<string, unknown> | undefined
   if (!event || !env.BROMURE_RELAY_SOCKET || !env.BROMURE_RELAY_TOKEN) return
@@ -37,3 +37,5 @@ function keepForNextBroker(hook: object): void {
     // The next broker reads the state from the screen instead.
   }
 }
+
+await runHook()

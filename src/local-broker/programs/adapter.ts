@@ -20,8 +20,10 @@ export interface Permissions {
 /** Everything that starting a program takes. */
 export interface Launch {
   folder: string
-  /** A folder of the session's own, for files that the program reads at launch. */
+  /** Files that the program reads at launch. It never needs to write there. */
   scratch: string
+  /** The session's temp folder. */
+  temp: string
   env: Environment
   mcp: Command
   /** The shell line that runs `bromure-relay hook`. */
@@ -41,6 +43,8 @@ export interface Launch {
 /** What has been learnt about a running program. It is kept across restarts of the broker. */
 export interface Facts {
   conversation?: string
+  /** How the program came to that conversation, in its own word: `startup`, `resume`, `clear`. */
+  origin?: string
   transcript?: string
   permissionMode?: string
   /** The program's own way in for a message, and the secret that opens it. */

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import type { Adapter, Running, Signal, TurnOutcome } from './adapter.js'
 import type { Reading } from './screen.js'
 import type { Capture, Pane } from './tmux/pane.js'
-import { type Hold, holdOf, typeInto } from './typing.js'
+import { type Hold, holdOf, takeBack, typeInto } from './typing.js'
 
 /** Opens every notice, which is how a turn that the broker caused is told from one that a person did. */
 export const NOTICE_MARK = '[bromure-relay]'
@@ -54,6 +54,7 @@ export class Agent {
   private following: boolean
   private pushWorks = true
   private giving = false
+  private lastPrompt = ''
   private timer?: NodeJS.Timeout
   private readonly prompts = new EventEmitter()
   private readonly stopped = new AbortController()
@@ -121,6 +122,8 @@ export class Agent {
         return held
       }
       if (this.adapter.silentStart && !this.inTurn) this.report({ type: 'prompt', text })
+      // A slash command or a shell escape begins no turn.
+      if (/^[/!]/.test(text)) return 'given'
       const timeout = sleep(TURN_START_TIMEOUT_MS, false, { signal: this.stopped.signal, ref: false })
       if (await Promise.race([begun, timeout.catch(() => false)])) return 'given'
       if (pushed) this.pushWorks = false
@@ -139,6 +142,10 @@ export class Agent {
       await sleep(BETWEEN_KEYS_MS)
     }
     this.lookIn(0)
+    // Claude Code puts an unanswered prompt back in the box, where it would pass for a draft.
+    const capture = await this.pane.capture()
+    const input = this.adapter.read?.(capture).input
+    if (!capture.attached && input && input === this.lastPrompt) await takeBack(this.pane, input, input)
   }
 
   private async push(text: string): Promise<boolean> {
@@ -210,6 +217,7 @@ export class Agent {
   private startTurn(prompt: string): void {
     if (this.reportedEnd) this.endTurn()
     const written = prompt.includes(NOTICE_MARK) ? 'broker' : /^<[a-z-]+[ >]/.test(prompt) ? 'program' : 'person'
+    this.lastPrompt = prompt.trim()
     const by = this.firstPrompt ?? written
     this.firstPrompt = undefined
     this.inTurn = this.ready = true

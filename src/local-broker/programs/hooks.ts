@@ -3,6 +3,9 @@ import type { Signal } from './adapter.js'
 
 const text = z.string().optional().catch(undefined)
 
+/** It goes on a command line, so it cannot look like a flag. */
+export const conversationIdSchema = z.string().regex(/^\w[\w-]{0,127}$/)
+
 /** The fields that matter in what Claude Code, Codex and Gemini CLI give a hook. An added program may send them too. */
 export const hookSchema = z.object({
   program: text,
@@ -11,12 +14,9 @@ export const hookSchema = z.object({
   secret: text,
   event: z.object({
     hook_event_name: z.string(),
-    session_id: z
-      .string()
-      .regex(/^\w[\w-]{0,127}$/)
-      .optional()
-      .catch(undefined),
+    session_id: conversationIdSchema.optional().catch(undefined),
     agent_id: text,
+    source: text,
     transcript_path: text,
     permission_mode: text,
     prompt: text,
@@ -31,6 +31,7 @@ export function signalsOf({ event, address, secret }: Hook): Signal[] {
   if (event.agent_id) return [{ type: 'activity' }]
   const facts = {
     conversation: event.session_id,
+    origin: event.source,
     transcript: event.transcript_path,
     permissionMode: event.permission_mode,
     address,

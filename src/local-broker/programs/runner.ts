@@ -4,7 +4,8 @@ import { join } from 'node:path'
 import { Refusal } from '../../model/errors.js'
 import type { Adapter, Launch, Running } from './adapter.js'
 import { Agent, type AgentEvent, type Outset, type Prompter } from './agent.js'
-import { findExecutable } from './command.js'
+import { requireProgram } from './checks.js'
+import { type Command, shellLine } from './command.js'
 import { withoutEnclosingAgent } from './environment.js'
 import { contextReply, type Hook, hookSchema, signalsOf } from './hooks.js'
 import { Pane } from './tmux/pane.js'
@@ -36,7 +37,7 @@ export interface StartOptions {
   size?: { columns: number; rows: number }
 }
 
-const missedHooks = (scratch: string) => join(scratch, 'missed-hooks.jsonl')
+const missedHooks = (temp: string) => join(temp, 'missed-hooks.jsonl')
 
 /** Runs programs in tmux and reports what they do. It knows nothing of messages or of the store. */
 export class Runner {
@@ -50,23 +51,33 @@ export class Runner {
     return this.agents.get(sessionId)
   }
 
+  attachCommand({ sessionId, tmuxSocket }: Place, trueColour: boolean): Promise<Command> {
+    return this.server(tmuxSocket).attachCommand(sessionId, trueColour)
+  }
+
+  /** Resolves once the program, if it has exited, has been seen to. */
+  async settled({ sessionId, tmuxSocket }: Place): Promise<void> {
+    await this.reap(this.server(tmuxSocket))
+    await this.leaving.get(sessionId)
+  }
+
+  sessionIds(): string[] {
+    return [...this.agents.keys()]
+  }
+
   /** Starts the program. `unsent` is the prompt, if it has to be given once the agent is idle. */
   async start(place: Place, launch: Launch, options: StartOptions = {}): Promise<{ agent: Agent; unsent?: string }> {
     const { sessionId, adapter } = place
-    const { folder, scratch } = launch
+    const { folder, scratch, temp } = launch
     await this.leaving.get(sessionId)
     const env = withoutEnclosingAgent(launch.env)
-    const command = await findExecutable(adapter.command, env, folder)
-    if (!command) {
-      const remedy = adapter.tested ? `Install it: \`npm install -g ${adapter.tested.npm}\`.` : 'Check its command.'
-      throw new Refusal('unavailable', `\`${adapter.command}\` was not found on the PATH. ${remedy}`)
-    }
+    const command = await requireProgram(adapter, env, folder)
     if (!existsSync(folder)) throw new Refusal('not_found', `The session's folder ${folder} is gone. Restore it first.`)
-    await mkdir(scratch, { recursive: true, mode: 0o700 })
-    await rm(missedHooks(scratch), { force: true })
+    for (const own of [scratch, temp]) await mkdir(own, { recursive: true, mode: 0o700 })
+    await rm(missedHooks(temp), { force: true })
     const prompt = await promptFor(adapter, launch)
-    const plan = await adapter.plan({ ...launch, env, prompt, hook: `${launch.hook} ${adapter.name}` })
-    const own = { ...launch.mcp.env, ...plan.env, BROMURE_RELAY_MISSED_HOOKS: missedHooks(scratch) }
+    const plan = await adapter.plan({ ...launch, env, prompt, hook: `${launch.hook} ${shellLine([adapter.name])}` })
+    const own = { ...launch.mcp.env, ...plan.env, TMPDIR: temp, BROMURE_RELAY_MISSED_HOOKS: missedHooks(temp) }
 
     const server = this.server(place.tmuxSocket)
     if ((await server.panes()).has(sessionId)) await server.remove(sessionId)
@@ -82,10 +93,10 @@ export class Runner {
   }
 
   /** Picks up a program that an earlier broker started. If it has exited since, that is reported now. */
-  async adopt(place: Place, scratch: string, running: Omit<Running, 'pid'>, inTurn: boolean): Promise<void> {
+  async adopt(place: Place, temp: string, running: Omit<Running, 'pid'>, inTurn: boolean): Promise<void> {
     const pid = (await this.server(place.tmuxSocket).panes()).get(place.sessionId)?.pid ?? 0
-    const missed = await readFile(missedHooks(scratch), 'utf8').catch(() => '')
-    await rm(missedHooks(scratch), { force: true })
+    const missed = await readFile(missedHooks(temp), 'utf8').catch(() => '')
+    await rm(missedHooks(temp), { force: true })
     this.watch(place, { ...running, pid }, { adopted: { inTurn } })
     for (const line of missed.split('\n').slice(0, -1)) {
       try {
@@ -96,11 +107,16 @@ export class Runner {
     }
   }
 
+  /** Another program, run from an agent's shell, inherits its credential but does not speak for it. */
+  speaksFor(sessionId: string, { program }: Hook): boolean {
+    const name = this.agents.get(sessionId)?.adapter.name
+    return name !== undefined && name === (program ?? name)
+  }
+
   /** Takes a hook's event, and returns what the hook should print. */
   hook(sessionId: string, hook: Hook): object | undefined {
     const agent = this.agents.get(sessionId)
-    // Another program, run from this agent's shell, inherits its credential but does not speak for it.
-    if (!agent || (hook.program ?? agent.adapter.name) !== agent.adapter.name) return undefined
+    if (!agent || !this.speaksFor(sessionId, hook)) return undefined
     for (const signal of signalsOf(hook)) agent.report(signal)
     const { context } = agent.running.facts
     return context && hook.event.hook_event_name === 'BeforeAgent' ? contextReply(hook, context) : undefined
@@ -137,14 +153,14 @@ export class Runner {
     const pane = new Pane(this.server(tmuxSocket), sessionId)
     const agent = new Agent(adapter, pane, running, outset, (event) => this.options.onEvent(sessionId, event))
     this.agents.set(sessionId, agent)
-    this.reap(pane.server)
+    void this.reap(pane.server)
     return agent
   }
 
-  private reap(server: TmuxServer): void {
+  private async reap(server: TmuxServer): Promise<void> {
     const watched = [...this.agents].filter(([, agent]) => agent.pane.server === server)
     if (watched.length === 0) return
-    server
+    await server
       .panes()
       .then((panes) => {
         const gone = watched.filter(([id, agent]) => this.agents.get(id) === agent && panes.get(id)?.exited !== false)

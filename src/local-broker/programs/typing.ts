@@ -63,7 +63,7 @@ export async function typeInto(
 }
 
 /** Removes a pasted line from around what a person began to type at the same moment. */
-async function takeBack(pane: Pane, text: string, input = ''): Promise<void> {
+export async function takeBack(pane: Pane, text: string, input = ''): Promise<void> {
   const offset = input.indexOf(text.slice(0, 16))
   if (offset < 0 || text.includes('\n') || input.slice(0, offset).includes('\n')) return
   const times = (key: string, characters: string) => [...characters].map(() => key)

@@ -48,7 +48,7 @@ interface Settings {
 }
 
 /** Claude Code takes one `--settings`, so the user's own is folded into ours. */
-async function settingsFor({ args, folder, hook, readablePrefixes, denied }: Launch): Promise<Settings> {
+async function settingsFor({ args, folder, scratch, hook, readablePrefixes, denied }: Launch): Promise<Settings> {
   const given = flagValue(args, '--settings') ?? '{}'
   let own: Settings
   try {
@@ -61,6 +61,7 @@ async function settingsFor({ args, folder, hook, readablePrefixes, denied }: Lau
   const literal = (path: string) => path.replace(/[\\*?[\]]/g, '\\$&')
   const allow = [`mcp__${MCP_SERVER_NAME}`, ...readablePrefixes.map((prefix) => `Read(/${literal(prefix)}*/**)`)]
   const deny = denied.flatMap((path) => [`Read(/${literal(path)}/**)`, `Edit(/${literal(path)}/**)`])
+  deny.push(`Edit(/${literal(scratch)}/**)`)
   return {
     ...own,
     hooks,

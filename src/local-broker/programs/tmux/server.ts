@@ -2,10 +2,9 @@ import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { existsSync } from 'node:fs'
 import { Refusal } from '../../../model/errors.js'
-import { type Command, type Environment, findExecutable } from '../command.js'
+import { INSTALL_TMUX, requireTmux } from '../checks.js'
+import type { Command, Environment } from '../command.js'
 import { type TmuxCommand, TmuxControl, tmuxScript } from './control.js'
-
-export const INSTALL_TMUX = 'Install tmux 3.2 or later: `brew install tmux` on macOS, `apt install tmux` on Debian.'
 
 /** The control client has to sit in some session. In one of its own it affects no agent's size or activity. */
 const KEEPER = '_broker'
@@ -61,8 +60,10 @@ export class TmuxServer {
 
   constructor(private readonly options: TmuxOptions) {}
 
-  attachCommand(name: string): string[] {
-    return ['tmux', '-u', '-S', this.options.socket, 'attach-session', '-t', `=${name}`]
+  /** For a person's terminal. tmux cannot ask a terminal whether it has these features, so it is told. */
+  attachCommand(name: string, trueColour: boolean): Promise<Command> {
+    const features = trueColour ? 'extkeys,RGB' : 'extkeys'
+    return this.tmux('client', ['-N', '-T', features, 'attach-session', '-t', `=${name}`])
   }
 
   run(...commands: TmuxCommand[]): Promise<string[]> {
@@ -135,8 +136,7 @@ export class TmuxServer {
 
   private async tmux(role: 'server' | 'client', args: string[]): Promise<Command> {
     const { socket, env, wrap } = this.options
-    const command = await findExecutable('tmux', env)
-    if (!command) throw new Refusal('unavailable', `Sessions run in tmux, which was not found. ${INSTALL_TMUX}`)
+    const command = await requireTmux(env)
     // Panes inherit the server's environment, so it gets next to none: each session brings its own.
     const bare = { PATH: env.PATH ?? '', LANG: env.LANG ?? 'C.UTF-8' }
     return wrap({ command, args: ['-u', '-S', socket, '-f', '/dev/null', ...args], env: bare }, role)
