@@ -63,7 +63,10 @@ async function attach(id: string): Promise<void> {
   const failure = session.state === 'ended' && session.stateNote
   if (failure) process.stderr.write(`${printable(screen)}\n`)
   if (failure) throw new Refusal('unavailable', `${nameOf(session)} has ended. ${failure} Its last output is above.`)
-  show(session, () => `${nameOf(session)} ${running ? 'runs on' : 'has ended; a message resumes it'}. ${attachHint(session)}`)
+  show(
+    session,
+    () => `${nameOf(session)} ${running ? 'runs on' : 'has ended; a message resumes it'}. ${attachHint(session)}`,
+  )
 }
 
 async function run(program: string, args: string[], { nick, detach, yes, ...options }: RunOptions): Promise<void> {
@@ -77,17 +80,30 @@ async function run(program: string, args: string[], { nick, detach, yes, ...opti
 }
 
 function addSessionCommands(session: Command): void {
-  command(session, 'attach <session>', 'Open a session in this terminal, resuming it if it has ended. Ctrl+\\ detaches', 'session attach @payments').action(
-    async (id: string) => {
-      if (!atTerminal()) throw new Refusal('invalid', 'Attaching needs a terminal. Run it in one, without a pipe.')
-      await ensureBroker()
-      await attach(id)
-    },
+  command(
+    session,
+    'attach <session>',
+    'Open a session in this terminal, resuming it if it has ended. Ctrl+\\ detaches',
+    'session attach @payments',
+  ).action(async (id: string) => {
+    if (!atTerminal()) throw new Refusal('invalid', 'Attaching needs a terminal. Run it in one, without a pipe.')
+    await ensureBroker()
+    await attach(id)
+  })
+  command(
+    session,
+    'interrupt <session>',
+    "Stop a session's turn and cancel the work that it handed out",
+    'session interrupt @payments',
+  ).action(async (id: string) =>
+    show(await api<SessionView>('POST', path`/sessions/${id}/interrupt`), (it) => `Interrupted ${nameOf(it)}.`),
   )
-  command(session, 'interrupt <session>', "Stop a session's turn and cancel the work that it handed out", 'session interrupt @payments').action(
-    async (id: string) => show(await api<SessionView>('POST', path`/sessions/${id}/interrupt`), (it) => `Interrupted ${nameOf(it)}.`),
+  command(
+    session,
+    'fork <session>',
+    "Start a new session from a copy of a session's conversation",
+    'session fork @payments --nick refunds',
   )
-  command(session, 'fork <session>', "Start a new session from a copy of a session's conversation", 'session fork @payments --nick refunds')
     .option('--nick <name>', "the fork's nickname")
     .option('--title <text>', "the fork's title")
     .action(async (id: string, { nick, title }: RunOptions) => {
@@ -97,12 +113,20 @@ function addSessionCommands(session: Command): void {
 }
 
 function addProgramCommands(programs: Command): void {
-  command(programs, 'add <name> <command...>', 'Add another agent CLI. Put its command after --', 'program add aider -- ./aider-wrapper.sh')
+  command(
+    programs,
+    'add <name> <command...>',
+    'Add another agent CLI. Put its command after --',
+    'program add aider -- ./aider-wrapper.sh',
+  )
     .option('--ready-prompt <text>', 'what its line shows when it waits for input; without it, it is never typed into')
     .action(async (name: string, [first = '', ...rest]: string[], { readyPrompt }: { readyPrompt?: string }) => {
       await ensureBroker()
       const body = { name, command: [first.includes('/') ? resolve(first) : first, ...rest], readyPrompt }
-      show(await api<{ name: string }>('POST', '/programs', body), (it) => `Added. Start it with \`bromure-relay run ${it.name}\`.`)
+      show(
+        await api<{ name: string }>('POST', '/programs', body),
+        (it) => `Added. Start it with \`bromure-relay run ${it.name}\`.`,
+      )
     })
   command(programs, 'ls', 'List the agent CLIs that sessions can run', 'program ls').action(async () =>
     show(await api<ProgramView[]>('GET', '/programs'), (all) => {
@@ -110,13 +134,18 @@ function addProgramCommands(programs: Command): void {
       return table(['NAME', 'INSTALLED', 'COMMAND'], rows, '')
     }),
   )
-  command(programs, 'rm <name>', 'Remove an agent CLI that was added', 'program rm aider').action(async (name: string) =>
-    show(await api('DELETE', path`/programs/${name}`), () => `Removed ${name}.`),
+  command(programs, 'rm <name>', 'Remove an agent CLI that was added', 'program rm aider').action(
+    async (name: string) => show(await api('DELETE', path`/programs/${name}`), () => `Removed ${name}.`),
   )
 }
 
 export function addRunCommands(program: Command): void {
-  command(program, 'run <program> [args...]', 'Start an agent here and attach to it. Arguments after -- go to the program', 'run claude --nick payments')
+  command(
+    program,
+    'run <program> [args...]',
+    'Start an agent here and attach to it. Arguments after -- go to the program',
+    'run claude --nick payments',
+  )
     .option('--workspace <name>', 'its workspace (default: the one that holds this folder, made if there is none)')
     .option('--nick <name>', "its nickname; if this workspace's session holds it, that one is opened")
     .option('--title <text>', 'its title')

@@ -29,7 +29,10 @@ export function requireAdapter(broker: Broker, name: string): Adapter {
 export function addProgram(broker: Broker, typed: AddedProgram): AddedProgram {
   const program = { ...typed, name: parseName(typed.name, 'program') }
   if (builtInAdapters.some(({ name }) => name === nameKey(program.name))) {
-    throw new Refusal('conflict', `${program.name} is built in. Choose another name, or pass it arguments after \`--\`.`)
+    throw new Refusal(
+      'conflict',
+      `${program.name} is built in. Choose another name, or pass it arguments after \`--\`.`,
+    )
   }
   broker.store.run('INSERT OR REPLACE INTO programs VALUES (?, ?)', nameKey(program.name), JSON.stringify(program))
   return program
@@ -40,7 +43,10 @@ export function removeProgram(broker: Broker, typed: string): void {
   if (tested) throw new Refusal('invalid', `${name} is built in. Only a program that was added can be removed.`)
   const user = broker.sessions.all().find((session) => session.program === name && session.state !== 'archived')
   if (user) {
-    throw new Refusal('wrong_state', `A session still uses it. Archive it first: \`bromure-relay session archive ${user.id}\`.`)
+    throw new Refusal(
+      'wrong_state',
+      `A session still uses it. Archive it first: \`bromure-relay session archive ${user.id}\`.`,
+    )
   }
   broker.store.run('DELETE FROM programs WHERE nameKey = ?', nameKey(name))
 }

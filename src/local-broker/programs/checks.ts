@@ -44,7 +44,12 @@ async function checkTmux(env: Environment): Promise<ToolCheck> {
   const version = await versionOf('tmux', '-V', env)
   if (version === undefined) return { name: 'tmux', status: 'fail', detail: `Not found. ${INSTALL_TMUX}` }
   const tooOld = version !== '' && version.localeCompare('3.2', 'en', { numeric: true }) < 0
-  return { name: 'tmux', status: tooOld ? 'fail' : 'ok', version, detail: tooOld ? `${version} is too old. ${INSTALL_TMUX}` : version }
+  return {
+    name: 'tmux',
+    status: tooOld ? 'fail' : 'ok',
+    version,
+    detail: tooOld ? `${version} is too old. ${INSTALL_TMUX}` : version,
+  }
 }
 
 async function checkGit(env: Environment): Promise<ToolCheck> {

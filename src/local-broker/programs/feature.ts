@@ -1,8 +1,9 @@
 import type { Feature } from '../operation.js'
+import { wakingFeature } from '../waking/feature.js'
 import { launcherOf } from './launcher.js'
 import { programRoutes } from './routes.js'
 
-export const programsFeature: Feature = {
+const programsFeature: Feature = {
   routes: programRoutes,
   start(broker) {
     const launcher = launcherOf(broker)
@@ -23,3 +24,5 @@ export const adoptionFeature: Feature = {
     return () => launcher.close(endSessions)
   },
 }
+
+export const programFeatures: Feature[] = [programsFeature, wakingFeature, adoptionFeature]

@@ -74,7 +74,10 @@ export class LaunchRecords {
   }
 
   private read<Value>(column: 'recipe' | 'progress', sessionId: string): Value | undefined {
-    const row = this.store.get<{ json: string }>(`SELECT ${column} AS json FROM launches WHERE sessionId = ?`, sessionId)
+    const row = this.store.get<{ json: string }>(
+      `SELECT ${column} AS json FROM launches WHERE sessionId = ?`,
+      sessionId,
+    )
     return row && JSON.parse(row.json)
   }
 

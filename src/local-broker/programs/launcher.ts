@@ -62,7 +62,9 @@ export class Launcher {
     if (!recipe) return { env: withoutEnclosingAgent(process.env), args: target.argsFor('ask') }
     const { adapter } = this.placeOf(requester)
     const facts = this.records.progress(requester.id)?.facts ?? {}
-    const screen = await this.agent(requester.id)?.pane.capture().catch(() => undefined)
+    const screen = await this.agent(requester.id)
+      ?.pane.capture()
+      .catch(() => undefined)
     const { freedom, args } = await adapter.permissions({ args: recipe.args, facts, screen })
     return { env: recipe.env, args: adapter.name === target.name ? args : target.argsFor(freedom) }
   }
@@ -120,7 +122,10 @@ export class Launcher {
     const id = this.records.progress(source.id)?.conversation?.id
     const workspace = this.broker.workspaces.require(source.workspaceId ?? '')
     if (!adapter.canFork) {
-      throw new Refusal('invalid', `${adapter.name} cannot fork a conversation. Start a new session with \`bromure-relay run\`.`)
+      throw new Refusal(
+        'invalid',
+        `${adapter.name} cannot fork a conversation. Start a new session with \`bromure-relay run\`.`,
+      )
     }
     if (!id) throw new Refusal('wrong_state', 'It has no conversation to fork yet. Give it a prompt first.')
     const title = names.title ?? `Fork of ${source.title}`
@@ -138,7 +143,10 @@ export class Launcher {
   requireRecipe(session: Session): Recipe {
     const recipe = this.records.recipe(session.id)
     if (recipe) return recipe
-    throw new Refusal('wrong_state', 'The broker does not run this session: its user does. Go to the client that it was added for.')
+    throw new Refusal(
+      'wrong_state',
+      'The broker does not run this session: its user does. Go to the client that it was added for.',
+    )
   }
 
   placeOf({ id, workspaceId, program }: Session): Place {

@@ -110,7 +110,10 @@ export const programRoutes = [
       const target = broker.sessions.require(id)
       launcher.requireRecipe(target)
       await launcher.runner.settled(launcher.placeOf(target))
-      const capture = await launcher.agent(target.id)?.pane.capture().catch(() => undefined)
+      const capture = await launcher
+        .agent(target.id)
+        ?.pane.capture()
+        .catch(() => undefined)
       const lines = capture?.lines.map((line) => line.trimEnd())
       const screen = lines?.join('\n').trimEnd() ?? launcher.records.progress(target.id)?.lastOutput ?? ''
       return { running: capture !== undefined, screen, attach: `bromure-relay session attach ${target.id}` }

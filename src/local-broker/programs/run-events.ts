@@ -48,7 +48,8 @@ export function recordEvent(broker: Broker, launcher: Launcher, sessionId: strin
   const facts = launcher.agent(sessionId)?.running.facts ?? progress.facts
   switch (event.type) {
     case 'state': {
-      const stateNote = event.state === 'needs-you' ? 'It shows a dialog or an unknown screen. Attach to answer it.' : null
+      const stateNote =
+        event.state === 'needs-you' ? 'It shows a dialog or an unknown screen. Attach to answer it.' : null
       broker.sessions.update(sessionId, { state: event.state, stateNote })
       return
     }
@@ -74,7 +75,12 @@ export function recordEvent(broker: Broker, launcher: Launcher, sessionId: strin
     case 'exit': {
       const { stopped, exitCode, output } = event
       const lost = !!exitCode && !facts.permissionMode && UNKNOWN_CONVERSATION.test(output)
-      records.advance(sessionId, { running: false, inTurn: false, lastOutput: output, ...(lost && { conversation: undefined }) })
+      records.advance(sessionId, {
+        running: false,
+        inTurn: false,
+        lastOutput: output,
+        ...(lost && { conversation: undefined }),
+      })
       records.dropPrompts(sessionId)
       broker.waiting.abandon(sessionId)
       const stateNote = exitCode && !stopped ? `It exited with status ${exitCode}.` : null

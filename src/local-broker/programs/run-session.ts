@@ -59,7 +59,10 @@ function checkNotAdopted(broker: Broker, conversationId: string): void {
   const holders = launcherOf(broker).records.holdersOf(conversationId)
   const holder = holders.find((id) => broker.sessions.get(id)?.state !== 'archived')
   if (!holder) return
-  throw new Refusal('conflict', `That conversation is a session already. Open it with \`bromure-relay session attach ${holder}\`.`)
+  throw new Refusal(
+    'conflict',
+    `That conversation is a session already. Open it with \`bromure-relay session attach ${holder}\`.`,
+  )
 }
 
 /** Starts a session, or reopens the one of this workspace that holds the nickname. */

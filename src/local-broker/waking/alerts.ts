@@ -17,7 +17,10 @@ export function raiseStuck(broker: Broker, session: Session, unread: InboxItem[]
     const exchange = broker.exchanges.get(exchangeId)
     if (!exchange?.open || exchange.stuck) continue
     const side: Side = exchange.workerId === session.id ? 'worker' : 'requester'
-    const why = session.state === 'ended' ? 'its program does not start or exits at once' : 'it does not act on notices, or they cannot reach it'
+    const why =
+      session.state === 'ended'
+        ? 'its program does not start or exits at once'
+        : 'it does not act on notices, or they cannot reach it'
     broker.store.transaction(() => {
       broker.exchanges.setStuck(exchange.id, true)
       const text = `The ${side} is stuck: ${why}. The ${otherSide(side)}'s message is kept, so don't send it again.`
@@ -48,7 +51,10 @@ class NeedsPerson {
   private lookIn(ms: number, sessionId: string, patient: boolean): void {
     const look = async () => {
       const launcher = launcherOf(this.broker)
-      const screen = await launcher.agent(sessionId)?.pane.capture().catch(() => undefined)
+      const screen = await launcher
+        .agent(sessionId)
+        ?.pane.capture()
+        .catch(() => undefined)
       if (this.timers.get(sessionId) !== cancel || launcher.closing) return
       if (patient && screen?.attached) return this.lookIn(ATTENDED_MS, sessionId, false)
       this.timers.delete(sessionId)
@@ -61,7 +67,10 @@ class NeedsPerson {
   private tell(exchange: Exchange, sessionId: string): void {
     const { broker, toldLately } = this
     if (toldLately.has(exchange.id) || exchange.state === 'delivered') return
-    toldLately.set(exchange.id, broker.clock.after(NEEDS_PERSON_REPEAT_MS, () => toldLately.delete(exchange.id)))
+    toldLately.set(
+      exchange.id,
+      broker.clock.after(NEEDS_PERSON_REPEAT_MS, () => toldLately.delete(exchange.id)),
+    )
     const text = 'The worker needs a person: it shows a dialog that only its user may answer. It goes on after that.'
     broker.pipeline.note(exchange, 'worker', `${text} ${attachHint(broker, exchange, sessionId)}`)
   }

@@ -43,7 +43,10 @@ export class LoopLimit {
   reset(sessionId: string): void {
     this.wakes.delete(sessionId)
     for (const [woken, wakes] of this.wakes) {
-      this.wakes.set(woken, wakes.filter(({ sender }) => sender !== sessionId))
+      this.wakes.set(
+        woken,
+        wakes.filter(({ sender }) => sender !== sessionId),
+      )
     }
   }
 
@@ -78,7 +81,14 @@ export class LoopLimit {
     const { workspaceId } = broker.sessions.update(recipientId, { stateNote })
     const workspace = broker.workspaces.get(workspaceId)?.name
     const to = localLabel(broker, recipientId)
-    broker.timeline.record({ event: kind, decision: 'denied', workspace, from, to, detail: 'rate_limited: a reply loop' })
+    broker.timeline.record({
+      event: kind,
+      decision: 'denied',
+      workspace,
+      from,
+      to,
+      detail: 'rate_limited: a reply loop',
+    })
   }
 
   private isPerson(exchange: Exchange, side: Side): boolean {

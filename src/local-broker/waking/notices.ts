@@ -13,5 +13,6 @@ export const reminderNotice = (exchangeId: string): string =>
 export const holdNotes: Partial<Record<Hold, string>> = {
   busy: 'A message waits for its turn to end.',
   typing: 'A message waits: its user is typing, has left a draft or has scrolled back.',
-  unrecognised: 'A message waits: the broker does not recognise its prompt, so it hears only through wait and read_inbox.',
+  unrecognised:
+    'A message waits: the broker does not recognise its prompt, so it hears only through wait and read_inbox.',
 }

@@ -71,7 +71,11 @@ export class Reminders {
     this.broker.store.transaction(() => {
       this.setStage(exchange, 'reported')
       const text = `The worker read your message and has not replied: ${why}. Call steer to ask again, or cancel.`
-      this.broker.pipeline.note(exchange, 'worker', `${text} If that does not help: ${attachHint(this.broker, exchange, sessionId)}`)
+      this.broker.pipeline.note(
+        exchange,
+        'worker',
+        `${text} If that does not help: ${attachHint(this.broker, exchange, sessionId)}`,
+      )
     })
   }
 

@@ -103,7 +103,11 @@ export class Waker {
     if (early > 0) return this.retryIn(early, sessionId)
     if (session.state === 'ended') return this.resume(session, errand, watch)
 
-    const outcome = (await this.launcher.agent(sessionId)?.give(errand.text).catch(() => 'starting' as const)) ?? 'starting'
+    const outcome =
+      (await this.launcher
+        .agent(sessionId)
+        ?.give(errand.text)
+        .catch(() => 'starting' as const)) ?? 'starting'
     if (this.launcher.closing) return
     if (outcome !== 'given' && outcome !== 'unconfirmed') return this.hold(session, outcome, watch)
     watch.again = true
