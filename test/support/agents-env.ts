@@ -1,5 +1,4 @@
-import { execFileSync } from 'node:child_process'
-import { existsSync, mkdirSync, writeFileSync } from 'node:fs'
+import { mkdirSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 
@@ -7,16 +6,6 @@ export const fixtures = fileURLToPath(new URL('../../fixtures', import.meta.url)
 
 /** The programs that the real-CLI tests drive. Gemini CLI and opencode are slow, so they are asked for by name. */
 export const programs = (process.env.AGENT_PROGRAMS ?? 'claude,codex').split(',')
-
-/** Installs the pinned CLIs, on a machine that doesn't have them yet. */
-export function installAgentClis() {
-  if (programs.every((name) => existsSync(join(fixtures, 'node_modules/.bin', name)))) return
-  const slow = programs.some((name) => name === 'gemini' || name === 'opencode')
-  execFileSync('npm', ['ci', '--no-audit', '--no-fund', slow ? '--include=dev' : '--omit=dev'], {
-    cwd: fixtures,
-    stdio: 'inherit',
-  })
-}
 
 /**
  * A whole environment for a user whose CLIs are the pinned ones, are past their first-run questions, trust the

@@ -11,10 +11,10 @@ const VERSION_TIMEOUT_MS = 20_000
 
 export interface ToolCheck {
   name: string
-  /** `warn`: the broker works, but this part is missing or untested. */
-  status: 'ok' | 'warn' | 'fail'
-  version?: string
+  /** False only for what every session needs. A program that is missing or untested has a remedy, but is no failure. */
+  ok: boolean
   detail: string
+  remedy?: string
 }
 
 const installHint = ({ tested }: Adapter) =>
@@ -42,29 +42,25 @@ async function versionOf(name: string, flag: string, env: Environment): Promise<
 
 async function checkTmux(env: Environment): Promise<ToolCheck> {
   const version = await versionOf('tmux', '-V', env)
-  if (version === undefined) return { name: 'tmux', status: 'fail', detail: `Not found. ${INSTALL_TMUX}` }
-  const tooOld = version !== '' && version.localeCompare('3.2', 'en', { numeric: true }) < 0
-  return {
-    name: 'tmux',
-    status: tooOld ? 'fail' : 'ok',
-    version,
-    detail: tooOld ? `${version} is too old. ${INSTALL_TMUX}` : version,
+  if (version === '' || (version && version.localeCompare('3.2', 'en', { numeric: true }) >= 0)) {
+    return { name: 'tmux', ok: true, detail: version || 'installed' }
   }
+  return { name: 'tmux', ok: false, detail: version ? `${version} is too old` : 'not found', remedy: INSTALL_TMUX }
 }
 
 async function checkGit(env: Environment): Promise<ToolCheck> {
   const version = await versionOf('git', '--version', env)
-  if (version) return { name: 'git', status: 'ok', version, detail: version }
-  return { name: 'git', status: 'warn', detail: 'Not found. Install git to give delegates worktrees of their own.' }
+  if (version) return { name: 'git', ok: true, detail: version }
+  return { name: 'git', ok: false, detail: 'not found', remedy: 'Install git, so that delegates get worktrees.' }
 }
 
 async function checkProgram(adapter: Adapter, env: Environment): Promise<ToolCheck> {
   const { name, tested } = adapter
   const version = await versionOf(adapter.command, '--version', env)
-  if (version === undefined) return { name, status: 'warn', detail: `Not installed. ${installHint(adapter)}` }
-  if (version === tested?.version) return { name, status: 'ok', version, detail: `${version}, the tested version` }
-  const detail = `${version || 'Its version'} is untested (tested: ${tested?.version}). If its screen has changed, notices wait.`
-  return { name, status: 'warn', version, detail }
+  if (version === undefined) return { name, ok: true, detail: 'not installed', remedy: installHint(adapter) }
+  if (version === tested?.version) return { name, ok: true, detail: `${version}, the tested version` }
+  const remedy = `If notices don't reach it, try \`npm install -g ${tested?.npm}@${tested?.version}\`.`
+  return { name, ok: true, detail: `${version || 'this version'} has not been tested`, remedy }
 }
 
 /** Checks tmux, git and each built-in program. It needs no broker. */

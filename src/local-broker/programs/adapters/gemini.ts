@@ -2,8 +2,9 @@ import { existsSync } from 'node:fs'
 import { mkdir, writeFile } from 'node:fs/promises'
 import { homedir } from 'node:os'
 import { join } from 'node:path'
+import { fileURLToPath } from 'node:url'
 import { type Adapter, type Freedom, type Launch, MCP_SERVER_NAME, TOOL_TIMEOUT_MS } from '../adapter.js'
-import { type Environment, type Flags, flagValue, splitFlags } from '../command.js'
+import { type Environment, type Flags, flagValue, shellLine, splitFlags } from '../command.js'
 import { hookTable } from '../hooks.js'
 import { type Screen, showsNumberedChoice } from '../screen.js'
 
@@ -26,7 +27,9 @@ async function writeExtension({ env, mcp, hook }: Launch): Promise<void> {
   await mkdir(policies, { recursive: true })
   await writeFile(join(policies, `${MCP_SERVER_NAME}.toml`), ALLOW_OUR_TOOLS)
   await mkdir(join(folder, 'hooks'), { recursive: true })
-  await writeFile(join(folder, 'hooks', 'hooks.json'), JSON.stringify({ hooks: hookTable(EVENTS, hook) }))
+  const command = shellLine([process.execPath, fileURLToPath(new URL('gemini-read-hook.js', import.meta.url))])
+  const hooks = { ...hookTable(EVENTS, hook), BeforeTool: [{ matcher: '^read_file$', hooks: [{ type: 'command', command }] }] }
+  await writeFile(join(folder, 'hooks', 'hooks.json'), JSON.stringify({ hooks }))
   await writeFile(join(folder, 'gemini-extension.json'), JSON.stringify(manifest))
 }
 
@@ -60,9 +63,11 @@ export const gemini: Adapter = {
     return {
       args: [
         ...(conversation ? splitFlags(launch.args, { '-r': 1, '--resume': 1, '--session-id': 1 }).rest : launch.args),
+        `--include-directories=${launch.temp}`,
         ...(model && !flagValue(launch.args, '-m', '--model') ? [`--model=${model}`] : []),
         ...(conversation ? [`--resume=${conversation.id}`] : prompt ? [`--prompt-interactive=${prompt}`] : []),
       ],
+      env: { BROMURE_RELAY_READABLE: JSON.stringify(launch.readablePrefixes) },
       facts: { context: instructions },
       // Given with `--resume`, a prompt is sent without the old history.
       promptLater: conversation !== undefined,
