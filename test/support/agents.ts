@@ -39,7 +39,7 @@ export class Run {
   /** Waits for a condition, and shows the session's screen if it never holds. */
   async until<T>(check: () => T | Promise<T>) {
     try {
-      return await until(check, 60_000)
+      return await until(check, Number(process.env.PATIENCE ?? 60_000))
     } catch (error) {
       throw new Error(`${error}\n${JSON.stringify(await this.view())}\n${await this.screen()}`)
     }

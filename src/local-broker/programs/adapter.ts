@@ -94,7 +94,7 @@ export interface Adapter {
   status?(running: Running): Promise<Reading['activity'] | undefined>
   /** Follows a program that reports through something other than hooks, until `stop`. */
   follow?(running: Running, report: (signal: Signal) => void, stop: AbortSignal): Promise<void>
-  /** Gives it a message without typing. False if that is not possible now. */
+  /** Gives it a message and leaves its input box alone. False if that is not possible now. */
   push?(running: Running, text: string): Promise<boolean>
   /** What it means when a turn is over and the program has not said so. */
   silentEnd: TurnOutcome

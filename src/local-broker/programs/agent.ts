@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import type { Adapter, Running, Signal, TurnOutcome } from './adapter.js'
 import type { Reading } from './screen.js'
 import type { Capture, Pane } from './tmux/pane.js'
-import { type Hold, holdOf, takeBack, typeInto } from './typing.js'
+import { atKeyboard, type Hold, takeBack, typeInto } from './typing.js'
 
 /** Opens every notice, which is how a turn that the broker caused is told from one that a person did. */
 export const NOTICE_MARK = '[bromure-relay]'
@@ -100,7 +100,7 @@ export class Agent {
 
   /**
    * Starts a turn with `text` if that is safe now. It counts as given only once the turn has begun.
-   * A notice goes the program's own way where there is one; a person's words are typed, so that they count as such.
+   * Typing is quickest. Past a paused draft, a notice goes the program's own way where there is one.
    */
   async give(text: string): Promise<'given' | 'unconfirmed' | Hold> {
     if (this.state === 'starting') return 'starting'
@@ -114,9 +114,9 @@ export class Agent {
       () => false,
     )
     try {
-      const hold = holdOf(await this.read(await this.pane.capture()))
-      const pushed = !hold && text.startsWith(NOTICE_MARK) && (await this.push(text))
-      const held = hold ?? (pushed ? undefined : await typeInto(this.pane, this.adapter, text, (at) => this.read(at)))
+      const hold = await typeInto(this.pane, this.adapter, text, (capture) => this.read(capture))
+      const pushed = hold === 'typing' && text.startsWith(NOTICE_MARK) && (await this.push(text))
+      const held = pushed ? undefined : hold
       if (held) {
         if (held !== 'typing') this.lookIn(0)
         return held
@@ -149,7 +149,9 @@ export class Agent {
   }
 
   private async push(text: string): Promise<boolean> {
-    return this.pushWorks && ((await this.adapter.push?.(this.running, text).catch(() => false)) ?? false)
+    // A turn may open a dialog, which must not come up under the fingers of somebody who is typing.
+    if (!this.adapter.push || !this.pushWorks || atKeyboard(await this.pane.capture())) return false
+    return this.adapter.push(this.running, text).catch(() => false)
   }
 
   private async follow(): Promise<void> {
@@ -220,7 +222,7 @@ export class Agent {
     this.lastPrompt = prompt.trim()
     const by = this.firstPrompt ?? written
     this.firstPrompt = undefined
-    this.inTurn = this.ready = true
+    this.inTurn = this.ready = this.pushWorks = true
     this.lastActive = Date.now()
     if (this.state !== 'needs-you') this.become('busy')
     this.emit({ type: 'turnStart', by })

@@ -18,7 +18,9 @@ export function plainText(text: string): string {
   return text.replace(/\r\n?/g, '\n').replace(/[^\P{Cc}\n\t]/gu, '')
 }
 
-export function holdOf({ activity }: Reading): Hold | undefined {
+export const atKeyboard = ({ attached, touchedAt }: Capture): boolean => attached && Date.now() / 1000 - touchedAt < QUIET_SECONDS
+
+function holdOf({ activity }: Reading): Hold | undefined {
   if (activity === 'idle') return undefined
   return activity === 'unknown' ? 'unrecognised' : activity
 }
@@ -36,8 +38,7 @@ export async function typeInto(
   const before = await pane.capture()
   let reading = await read(before)
   if (holdOf(reading) || reading.input === undefined) return holdOf(reading) ?? 'unrecognised'
-  const atKeyboard = before.attached && Date.now() / 1000 - before.touchedAt < QUIET_SECONDS
-  if (atKeyboard || before.scrolledBack) return 'typing'
+  if (atKeyboard(before) || before.scrolledBack) return 'typing'
 
   // The text may be there already: Esc puts a prompt back, and an earlier try may have been cut short.
   const standsAlone = (input = '') => squeezed(input) === squeezed(text) || adapter.foldedPaste?.test(input)

@@ -125,8 +125,10 @@ export const claude: Adapter = {
     }
   },
 
-  async push({ facts }, content) {
+  async push({ facts }, text) {
     if (!facts.address || !facts.secret) return false
+    // Claude Code takes a message that reads like the one before for a repeat of it.
+    const content = `${text} (${new Date().toISOString()})`
     const lines = [
       { type: 'auth', token: facts.secret },
       { type: 'user', message: { role: 'user', content } },
