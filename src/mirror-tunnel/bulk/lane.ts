@@ -90,7 +90,7 @@ export function readLane(socket: TLSSocket, onData: (data: Buffer) => void): voi
     const buffer = Buffer.alloc(64 * KIB)
     Reflect.set(socket, bufferField, buffer)
     Reflect.set(socket, callbackField, (length: number) => onData(buffer.subarray(0, length)))
-    handle.useUserBuffer(buffer)
+    Reflect.apply(handle.useUserBuffer, handle, [buffer])
   }
   socket.on('data', onData)
 }
