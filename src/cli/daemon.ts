@@ -17,12 +17,20 @@ import { readSettings } from '../local-broker/settings.js'
 import { lockHome, openDatabase } from '../local-broker/store/open-database.js'
 import { Store } from '../local-broker/store/store.js'
 import { timelineFeature } from '../local-broker/timeline/feature.js'
+import { tunnelFeature } from '../mirror-tunnel/feature.js'
 import { hostIdOf } from '../mirror-tunnel/identity.js'
 import { parseName } from '../model/names.js'
 import type { UpOptions } from './lifecycle.js'
 import { openLog } from './log.js'
 
-const features: Feature[] = [...coreFeatures, timelineFeature, sandboxFeature, ...programFeatures, ...delegationFeatures]
+const features: Feature[] = [
+  ...coreFeatures,
+  timelineFeature,
+  sandboxFeature,
+  ...programFeatures,
+  ...delegationFeatures,
+  tunnelFeature,
+]
 
 export const tools = features.flatMap((feature) => feature.tools ?? [])
 export const routes = features.flatMap((feature) => feature.routes ?? [])

@@ -8,6 +8,7 @@ import { addRunCommands } from './commands/run.js'
 import { addScreenCommands } from './commands/screen.js'
 import { addSessionCommands } from './commands/session.js'
 import { addTimelineCommands } from './commands/timeline.js'
+import { addTunnelCommands } from './commands/tunnel.js'
 import { addWithheldCommands } from './commands/withheld.js'
 import { addWorkspaceCommands } from './commands/workspace.js'
 
@@ -27,6 +28,7 @@ export function buildProgram(): Command {
     addBrokerCommands,
     addWorkspaceCommands,
     addSessionCommands,
+    addTunnelCommands,
     addDelegationCommands,
     addWithheldCommands,
     addScreenCommands,

@@ -1,0 +1,195 @@
+import type { Connection } from '@libp2p/interface'
+import { type Broker, perBroker } from '../../local-broker/broker.js'
+import { type Courier, type Outcome, receive } from '../../local-broker/exchanges/arrivals.js'
+import { type Exchange, linkOf, type StoredEntry } from '../../local-broker/exchanges/exchange-log.js'
+import { endView } from '../../local-broker/exchanges/views.js'
+import { type LinkRef, linkKey, sideOfHost } from '../../local-broker/links/links.js'
+import { type Entry, otherSide, type Progress } from '../../model/entry.js'
+import { describeError, Refusal } from '../../model/errors.js'
+import type { BulkTransfers } from '../bulk/bulk-transfers.js'
+import { IN_FLIGHT, RETOLD_ENTRIES, RETRY_ENTRY_MS } from '../constants.js'
+import { type FrameOf, inBatches, type SyncFrame } from './frames.js'
+
+export interface SyncChannel {
+  connection: Connection
+  closed: AbortSignal
+  send(frame: SyncFrame): void
+  close(why: string): void
+}
+
+type Receipt = FrameOf<'receipts'>['receipts'][number]
+
+const RECEIPT_DELAY_MS = 5
+
+/** The entry being received in each exchange. It outlives a connection, so that a new one waits for the old to let go. */
+const arrivingOf = perBroker(() => new Map<string, { stop: AbortController; done: Promise<void> }>())
+
+/** Keeps both hosts' logs equal over one connection. Each exchange has one entry in flight, so they never hold each other up. */
+export class LogSync {
+  readonly #waiting: Set<string>
+  readonly #inFlight = new Map<string, { seq: number; share: keyof typeof IN_FLIGHT }>()
+  readonly #receipts: Receipt[] = []
+  #arriving = 0
+
+  constructor(
+    private readonly broker: Broker,
+    private readonly link: LinkRef,
+    private readonly channel: SyncChannel,
+    private readonly bulk: BulkTransfers,
+  ) {
+    this.#waiting = new Set(broker.outbox.waitingFor(link))
+    const onEntry = (exchange: Exchange, entry: StoredEntry) => this.#committed(exchange, entry)
+    const onProgress = (entry: StoredEntry) => this.#progressed(entry)
+    broker.events.on('entry', onEntry).on('progress', onProgress)
+    channel.closed.addEventListener('abort', () => broker.events.off('entry', onEntry).off('progress', onProgress))
+    this.#pump()
+    this.#retellProgress()
+  }
+
+  handle(frame: SyncFrame): void {
+    if (frame.type === 'entry') this.#receive(frame)
+    else if (frame.type === 'outcome') this.#settle(frame)
+    else if (frame.type === 'receipts')
+      this.broker.store.transaction(() => frame.receipts.map((it) => this.#noteReceipt(it)))
+  }
+
+  #isOurs(exchange: Exchange | undefined): exchange is Exchange {
+    return exchange?.hostId === this.link.hostId && linkOf(exchange)?.role === this.link.role
+  }
+
+  #committed(exchange: Exchange, { outbound, kind, side, about }: StoredEntry): void {
+    if (!outbound || !this.#isOurs(exchange)) return
+    // An entry taken back in flight goes again without its content, which stops the transfer of its files.
+    if (kind === 'void' && about?.side === side && this.#inFlight.get(exchange.id)?.seq === about.seq) {
+      this.#inFlight.delete(exchange.id)
+    }
+    this.#waiting.add(exchange.id)
+    this.#pump()
+  }
+
+  #pump(): void {
+    const { broker } = this
+    const room = { ...IN_FLIGHT }
+    for (const { share } of this.#inFlight.values()) room[share]--
+    const frames: SyncFrame[] = []
+    for (const exchangeId of this.#waiting) {
+      if (room.plain <= 0) break
+      const entry = this.#inFlight.has(exchangeId) ? undefined : broker.outbox.next(exchangeId)
+      const share = entry?.parcel && !entry.voided ? 'withFiles' : 'plain'
+      if (entry && room[share] <= 0) continue
+      this.#waiting.delete(exchangeId)
+      if (!entry) continue
+      room[share]--
+      this.#inFlight.set(exchangeId, { seq: entry.seq, share })
+      frames.push(this.#frameOf(entry))
+    }
+    if (frames.length > 0) this.#sendOnceFlushed(frames)
+  }
+
+  /** The other host must never hold something that a power cut could make this one forget. */
+  #sendOnceFlushed(frames: SyncFrame[]): void {
+    this.broker.store.flushed().then(
+      () => frames.map((frame) => this.channel.send(frame)),
+      (error) => this.channel.close(describeError(error)),
+    )
+  }
+
+  #frameOf({
+    position: _position,
+    progress: _progress,
+    outbound: _outbound,
+    folder: _folder,
+    exchangeId,
+    ...content
+  }: StoredEntry): SyncFrame {
+    const entry: Entry = content.voided ? { ...content, text: '', details: undefined, parcel: undefined } : content
+    const exchange = entry.kind === 'brief' && !entry.voided ? this.broker.exchanges.get(exchangeId) : undefined
+    const requester = exchange && endView(this.broker, exchange, 'requester')
+    const head = exchange?.remote && requester ? { workerId: exchange.remote.sessionId, requester } : undefined
+    return { type: 'entry', exchangeId, head, entry }
+  }
+
+  #settle({ exchangeId, seq, outcome }: FrameOf<'outcome'>): void {
+    const { exchanges, outbox } = this.broker
+    const side = otherSide(sideOfHost(this.link.role))
+    const exchange = exchanges.get(exchangeId)
+    const entry = exchanges.entry(exchangeId, side, seq)
+    if (this.#inFlight.get(exchangeId)?.seq !== seq || !exchange || !entry) return
+    if ('stored' in outcome) outbox.acknowledge(entry, outcome.stored)
+    else if ('refused' in outcome) outbox.abandon(exchange, outcome.refused, 'The other host has no record of it.')
+    else outbox.resendFrom(exchange, this.link, { side, seq: outcome.resendFrom })
+    this.#inFlight.delete(exchangeId)
+    this.#waiting.add(exchangeId)
+    this.#pump()
+  }
+
+  #receive(frame: FrameOf<'entry'>): void {
+    // Twice the window, since an entry that was taken back may overlap with its own first try.
+    if (++this.#arriving > 2 * (IN_FLIGHT.plain + IN_FLIGHT.withFiles))
+      throw new Error('Too many entries are in flight.')
+    const arriving = arrivingOf(this.broker)
+    const key = `${linkKey(this.link)}:${frame.exchangeId}`
+    const earlier = arriving.get(key)
+    earlier?.stop.abort()
+    const stop = new AbortController()
+    const onClose = () => stop.abort()
+    this.channel.closed.addEventListener('abort', onClose)
+    const done = Promise.resolve(earlier?.done)
+      .then(() => this.#take(frame, stop.signal))
+      .finally(() => {
+        this.#arriving--
+        this.channel.closed.removeEventListener('abort', onClose)
+        if (arriving.get(key)?.stop === stop) arriving.delete(key)
+      })
+    arriving.set(key, { stop, done })
+  }
+
+  async #take(frame: FrameOf<'entry'>, signal: AbortSignal): Promise<void> {
+    const { broker, channel } = this
+    const { exchangeId, entry } = frame
+    const reply = (outcome: Outcome) =>
+      this.#sendOnceFlushed([{ type: 'outcome', exchangeId, seq: entry.seq, outcome }])
+    const fetch: Courier['fetch'] = (parcel, stagingId) => {
+      const onProgress = (bytes: number) => broker.emit('transfer', exchangeId, bytes, parcel.bytes)
+      return this.bulk
+        .fetch(channel.connection, parcel, stagingId, { signal, onProgress })
+        .finally(() => onProgress(parcel.bytes))
+    }
+    try {
+      signal.throwIfAborted()
+      reply(await receive(broker, this.link, frame, { signal, fetch }))
+    } catch (error) {
+      if (signal.aborted) return
+      if (error instanceof Refusal && error.code === 'invalid') return channel.close(error.message)
+      broker.log.warn({ exchangeId, error: describeError(error) }, 'could not take an entry, and will ask for it again')
+      setTimeout(reply, RETRY_ENTRY_MS, { resendFrom: entry.seq }).unref()
+    }
+  }
+
+  #progressed({ exchangeId, side, seq, progress }: StoredEntry): void {
+    if (side !== sideOfHost(this.link.role) || !this.#isOurs(this.broker.exchanges.get(exchangeId))) return
+    if (this.#receipts.push({ exchangeId, seq, progress }) > 1) return
+    setTimeout(() => this.#sendReceipts(this.#receipts.splice(0)), RECEIPT_DELAY_MS).unref()
+  }
+
+  #sendReceipts(receipts: Receipt[]): void {
+    for (const batch of inBatches(receipts)) this.channel.send({ type: 'receipts', receipts: batch })
+  }
+
+  /** Receipts are not acknowledged, so the recent ones are told again on each connection. */
+  #retellProgress(): void {
+    const sql = `SELECT exchangeId, seq, progress FROM entries JOIN exchanges ON exchanges.id = exchangeId
+      WHERE entries.position > (SELECT max(position) FROM entries) - ? AND hostId = ? AND side = ? AND progress != 'arrived'
+        AND (requesterId IS NULL) = (side = 'requester')`
+    const { hostId, role } = this.link
+    this.#sendReceipts(
+      this.broker.store.all<Receipt & { progress: Progress }>(sql, RETOLD_ENTRIES, hostId, sideOfHost(role)),
+    )
+  }
+
+  #noteReceipt({ exchangeId, seq, progress }: Receipt): void {
+    const { exchanges } = this.broker
+    const entry = exchanges.entry(exchangeId, otherSide(sideOfHost(this.link.role)), seq)
+    if (entry && this.#isOurs(exchanges.get(exchangeId))) exchanges.setProgress(entry, progress)
+  }
+}
