@@ -1,6 +1,5 @@
 import { execFileSync } from 'node:child_process'
-import { mkdirSync, readFileSync, writeFileSync } from 'node:fs'
-import { existsSync } from 'node:fs'
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from 'vitest'
 import { agentHost, isNotice, obedient, Run, stopAgents } from './support/agents.js'
@@ -20,10 +19,15 @@ describe.each(programs)('%s', (program) => {
 
   const send = async (text: string, more = {}) =>
     (await asker.call('request', { to: '@worker', text, timeout_seconds: 0, ...more })).request_id
-  const reply = () => worker.until(async () => (await asker.call('wait', { timeout_seconds: 1 })).messages.find((it: any) => it.kind === 'deliver'))
-  const asked = (text: string) => worker.until(() => world.model.requests.findLast((it: any) => it.prompt.includes(text)))
+  const reply = () =>
+    worker.until(async () =>
+      (await asker.call('wait', { timeout_seconds: 1 })).messages.find((it: any) => it.kind === 'deliver'),
+    )
+  const asked = (text: string) =>
+    worker.until(() => world.model.requests.findLast((it: any) => it.prompt.includes(text)))
   const on = (prompt: string, step: (request: any) => unknown) => {
-    world.model.script = (request: any) => (request.prompt.includes(prompt) && !isNotice(request) ? step(request) : obedient(request))
+    world.model.script = (request: any) =>
+      request.prompt.includes(prompt) && !isNotice(request) ? step(request) : obedient(request)
   }
   async function submit(text: string) {
     await terminal.type(text)
@@ -64,7 +68,11 @@ describe.each(programs)('%s', (program) => {
       const message = calls[0]?.result.messages[0]
       if (!message) return { tool: 'read_inbox' }
       if (calls.length === 1) return { read: message.files[0] }
-      if (calls.length === 2) return { tool: 'deliver', args: { delegation_id: message.delegation_id, summary: /forty-two/.exec(last.text)?.[0] ?? last.text } }
+      if (calls.length === 2)
+        return {
+          tool: 'deliver',
+          args: { delegation_id: message.delegation_id, summary: /forty-two/.exec(last.text)?.[0] ?? last.text },
+        }
     }
     await send('What is in the ledger?', { files: ['figures.txt'] })
     expect((await reply()).text).toBe('forty-two')
@@ -135,7 +143,8 @@ describe.each(programs)('%s', (program) => {
         if (calls.length === 0) return { tool: 'read_inbox' }
         if (calls.length === 1) return steered.promise.then(() => ({ shell: 'git status' }))
         if (calls.length === 2) return { tool: 'read_inbox' }
-        if (calls.length === 3) return { tool: 'deliver', args: { delegation_id: id, summary: calls[2].result.messages[0].text } }
+        if (calls.length === 3)
+          return { tool: 'deliver', args: { delegation_id: id, summary: calls[2].result.messages[0].text } }
       }
       const id = await send('Paint it red')
       await worker.until(() => world.model.requests.at(-1).last?.text.includes('Paint it red'))

@@ -10,7 +10,7 @@ import { serveHttp } from '../local-broker/http/server.js'
 import { version } from '../local-broker/installation.js'
 import { mcpFeature } from '../local-broker/mcp/server.js'
 import type { Feature, Stop } from '../local-broker/operation.js'
-import { programFeatures } from '../local-broker/programs/feature.js'
+import { adoptionFeature, programFeatures } from '../local-broker/programs/feature.js'
 import { sandboxFeature } from '../local-broker/sandbox/feature.js'
 import { openScreener } from '../local-broker/screening/open-screener.js'
 import { readSettings } from '../local-broker/settings.js'
@@ -29,6 +29,7 @@ const features: Feature[] = [
   sandboxFeature,
   ...programFeatures,
   ...delegationFeatures,
+  adoptionFeature,
   tunnelFeature,
 ]
 

@@ -4,6 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { Home } from '../local-broker/home.js'
 import type { Status } from '../local-broker/http/broker-routes.js'
 import { binPath, version } from '../local-broker/installation.js'
+import { withoutEnclosingAgent } from '../local-broker/programs/environment.js'
 import { type ErrorCode, Refusal } from '../model/errors.js'
 import { api, BrokerDown } from './api.js'
 
@@ -64,7 +65,7 @@ async function spawnBroker({ name, port }: UpOptions, home: Home): Promise<Start
   const log = openSync(home.logFile, 'a', 0o600)
   const child = spawn(process.execPath, [binPath, 'up', '--foreground', ...flags], {
     cwd: '/',
-    env: { ...process.env, BROMURE_RELAY_HOME: home.root },
+    env: { ...withoutEnclosingAgent(process.env), BROMURE_RELAY_HOME: home.root },
     detached: true,
     stdio: ['ignore', 'ignore', log, 'ipc'],
   })

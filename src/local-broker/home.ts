@@ -50,6 +50,11 @@ export class Home {
     return join(this.root, 'tmp', workspaceId, sessionId)
   }
 
+  /** Holds the git worktrees that are made for a workspace's sessions. */
+  worktrees(workspaceId: string): string {
+    return join(this.root, 'worktrees', workspaceId)
+  }
+
   /** Every inbox folder of a session starts with this, so one pattern lets its program read them all. */
   inboxPrefix(sessionId: string): string {
     return join(this.inbox, `${sessionId}-`)

@@ -12,6 +12,8 @@ export interface Call {
   /** When the caller first made it, so that a repeat doesn't start its timeout afresh. */
   startedAt: number
   signal: AbortSignal
+  /** The program's own id for the call, if it sends one. */
+  toolCallId?: string | undefined
   onProgress?(bytes: number, total: number): void
 }
 

@@ -102,7 +102,9 @@ export async function agentHost(name: string, script: (request: any) => unknown 
   git('commit', '-q', '--allow-empty', '-m', 'Start')
 
   async function run(program: string, ...flags: string[]) {
-    const { code, stdout, stderr } = await host.run(['run', program, '--detach', '--json', '--yes', ...flags], { cwd: repo })
+    const { code, stdout, stderr } = await host.run(['run', program, '--detach', '--json', '--yes', ...flags], {
+      cwd: repo,
+    })
     if (code !== 0) throw new Error(stderr)
     return new Run(host, JSON.parse(stdout).id)
   }

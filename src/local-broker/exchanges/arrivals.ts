@@ -8,6 +8,7 @@ import type { Parcel } from '../../model/parcel.js'
 import { clientMaySend } from '../../scope-policy/reach.js'
 import type { Broker } from '../broker.js'
 import { type LinkRef, linkKey, sideOfHost } from '../links/links.js'
+import { loopLimitOf } from '../waking/loop-limit.js'
 import { landFiles, stagingIdOf, unlandFiles } from './attachments.js'
 import { type Exchange, linkOf, type NewExchange, type RemoteEnd, sessionAt } from './exchange-log.js'
 import { endLabel, remoteLabel } from './labels.js'
@@ -72,7 +73,9 @@ export async function receive(broker: Broker, link: LinkRef, arrival: Arrival, c
   if (entry.seq < next) return { stored: exchanges.entry(exchangeId, entry.side, entry.seq)?.progress ?? 'arrived' }
 
   const authorize = () =>
-    entry.voided ? undefined : (refusalOfArrival(broker, link, exchange, entry) ?? overLimit(broker, link, entry))
+    entry.voided
+      ? undefined
+      : (refusalOfArrival(broker, link, exchange, entry) ?? overLimit(broker, link, exchange, entry))
   let reason = authorize()
   const stagingId = stagingIdOf(link.hostId + messageId(exchangeId, entry))
   const inspection = reason || entry.voided ? {} : await inspect(broker, entry, stagingId, courier)
@@ -147,7 +150,13 @@ function openingOf(broker: Broker, link: LinkRef, { exchangeId, head, entry }: A
   }
 }
 
-function overLimit(broker: Broker, link: LinkRef, { kind, seq }: Entry): VoidReason | undefined {
+function overLimit(
+  broker: Broker,
+  link: LinkRef,
+  exchange: NewExchange,
+  { kind, seq, side }: Entry,
+): VoidReason | undefined {
+  if (loopLimitOf(broker).stopsArrival(exchange, side, kind)) return 'rate_limited'
   if (kind === 'brief') return broker.exchanges.openWith(link).length >= OPEN_PER_CLIENT ? 'too_many_open' : undefined
   const alwaysPasses = endsExchange(kind) || kind === 'deliver' || kind === 'void' || kind === 'release'
   return seq > limits.messagesPerExchange && !alwaysPasses ? 'rate_limited' : undefined

@@ -58,7 +58,7 @@ export function authorize(broker: Broker, sender: Session, draft: Draft): void {
     )
   }
   if (typeof draft.exchange !== 'string') {
-    new Directory(broker, sender).requireReach(draft.exchange.worker)
+    new Directory(broker, sender).requireReach(draft.exchange.worker, draft.exchange.kind === 'delegation')
     return
   }
   const exchange = requireExchange(broker, sender, draft.exchange, draft.side)
@@ -71,7 +71,8 @@ export function authorize(broker: Broker, sender: Session, draft: Draft): void {
       `This exchange holds ${limits.messagesPerExchange} messages, which is the limit. Finish it with deliver or cancel, and start a new one.`,
     )
   }
-  if (draft.kind !== 'steer') return
+  // A delegate's session is made when its work starts, and reach is checked again then.
+  if (draft.kind !== 'steer' || (exchange.workerId !== null && !broker.sessions.get(exchange.workerId))) return
   new Directory(broker, sender).requireReach(recipientOf(broker, exchange))
   if (!isOpen(exchange.kind, exchange.state)) checkRoomForAnother(broker, sender)
 }

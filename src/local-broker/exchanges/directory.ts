@@ -90,8 +90,8 @@ export class Directory {
     return { hostId: match.server.hostId, remote }
   }
 
-  /** Refuses unless new work may go to `recipient` now. */
-  requireReach(recipient: Recipient): void {
+  /** Refuses unless new work may go to `recipient` now. A delegation `restores` an archived session. */
+  requireReach(recipient: Recipient, restores = false): void {
     if ('hostId' in recipient) {
       const { hostId, remote } = recipient
       const label = `${remote.nickname ?? remote.sessionId}@${remote.host}`
@@ -108,7 +108,7 @@ export class Directory {
     } else {
       if (!this.reachesWorkspace(recipient.workspaceId)) throw this.unknownPeer(recipient.sessionId)
       const peer = this.broker.sessions.get(recipient.sessionId)
-      if (peer?.state === 'archived') throw archived(peer.nickname ? `@${peer.nickname}` : peer.id)
+      if (peer?.state === 'archived' && !restores) throw archived(peer.nickname ? `@${peer.nickname}` : peer.id)
     }
   }
 

@@ -142,8 +142,15 @@ export class ExchangeLog {
     }
   }
 
-  /** A worker hears nothing of an exchange whose brief was voided before it read it. */
+  /** A worker hears nothing of a delegation that is still queued or waits for approval, nor of a voided brief. */
   isKnownToWorker(exchangeId: string): boolean {
+    const unstarted = `SELECT 1 FROM exchanges WHERE id = ? AND kind = 'delegation'
+      AND NOT EXISTS (SELECT 1 FROM entries WHERE exchangeId = exchanges.id AND side = 'worker' AND kind = 'start')`
+    return this.hasBrief(exchangeId) && this.broker.store.get(unstarted, exchangeId) === undefined
+  }
+
+  /** False if the brief was voided before its worker read it. */
+  hasBrief(exchangeId: string): boolean {
     const sql = `SELECT 1 FROM entries WHERE exchangeId = ? AND side = 'requester' AND seq = 1
       AND (voided = 0 OR progress = 'read')`
     return this.broker.store.get(sql, exchangeId) !== undefined

@@ -69,11 +69,14 @@ export class Inbox {
     } else if (kind === 'release' && subject && !subject.voided) {
       this.#owe(exchange, side, subject, true)
       this.#owe(exchange, subject.side, entry, false)
+    } else if (kind === 'start') {
+      const held = this.broker.exchanges.entriesWhere("exchangeId = ? AND side = 'requester'", exchange.id)
+      for (const earlier of held) this.#owe(exchange, 'worker', earlier, true)
     } else if (kind === 'fail' && !isFinal(before.state)) {
       this.#owe(exchange, 'requester', entry, true)
       this.#owe(exchange, 'worker', entry, false)
     } else if (
-      !['void', 'release', 'fail', 'start'].includes(kind) &&
+      !['void', 'release', 'fail'].includes(kind) &&
       (!entry.voided || isFinal(exchange.state) !== isFinal(before.state))
     ) {
       if (kind === 'answer' && subject) this.#withdraw(exchange, subject)

@@ -48,7 +48,7 @@ export function exchangeView(broker: Broker, exchange: Exchange): ExchangeView {
   return {
     ...{ id, kind, state, createdAt, updatedAt, redacted: false, stuck: exchange.stuck === 1 },
     // A request's title is the start of its brief.
-    title: broker.exchanges.isKnownToWorker(id) ? exchange.title : null,
+    title: broker.exchanges.hasBrief(id) ? exchange.title : null,
     requester: endView(broker, exchange, 'requester'),
     worker: endView(broker, exchange, 'worker'),
     branch: kind === 'delegation' ? (broker.sessions.get(exchange.workerId)?.branch ?? null) : null,

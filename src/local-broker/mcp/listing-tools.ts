@@ -18,7 +18,7 @@ const PEERS_BUDGET = 22_000
 const PLACES_BUDGET = 4000
 
 /** As many of `items` as fit in `budget` characters. */
-function withinBudget<Item>(items: Iterable<Item>, budget: number): { fitting: Item[]; more: boolean } {
+export function withinBudget<Item>(items: Iterable<Item>, budget: number): { fitting: Item[]; more: boolean } {
   const fitting: Item[] = []
   let size = 0
   for (const item of items) {

@@ -24,6 +24,7 @@ export const SERVER_NAME = 'bromure-delegation'
 /** How long after a restart a shim has to say whether it passed a result on. */
 const RECONNECT_GRACE_MS = 10_000
 const PROGRESS_INTERVAL_MS = 200
+const toolCallIdSchema = z.string().max(200)
 
 export function listingOf({ name, description, input }: Tool): ListedTool {
   const { $schema: _dialect, ...inputSchema } = z.toJSONSchema(input, {
@@ -93,7 +94,8 @@ function serve(
     }
     try {
       const startedAt = broker.clock.now() - Math.max(0, Date.now() - (stamp?.startedAt ?? Date.now()))
-      const call = { session: callerOf(visit), key, startedAt, signal, onProgress }
+      const toolCallId = toolCallIdSchema.safeParse(params._meta?.['claudecode/toolUseId'] ?? params._meta?.callId).data
+      const call = { session: callerOf(visit), key, startedAt, signal, onProgress, toolCallId }
       return asResult(await runTool(broker, tools, params.name, params.arguments ?? {}, call))
     } catch (error) {
       if (!(error instanceof Refusal) && !signal.aborted)

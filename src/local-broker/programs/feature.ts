@@ -25,4 +25,4 @@ export const adoptionFeature: Feature = {
   },
 }
 
-export const programFeatures: Feature[] = [programsFeature, wakingFeature, adoptionFeature]
+export const programFeatures: Feature[] = [programsFeature, wakingFeature]

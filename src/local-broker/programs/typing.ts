@@ -18,7 +18,8 @@ export function plainText(text: string): string {
   return text.replace(/\r\n?/g, '\n').replace(/[^\P{Cc}\n\t]/gu, '')
 }
 
-export const atKeyboard = ({ attached, touchedAt }: Capture): boolean => attached && Date.now() / 1000 - touchedAt < QUIET_SECONDS
+export const atKeyboard = ({ attached, touchedAt }: Capture): boolean =>
+  attached && Date.now() / 1000 - touchedAt < QUIET_SECONDS
 
 function holdOf({ activity }: Reading): Hold | undefined {
   if (activity === 'idle') return undefined

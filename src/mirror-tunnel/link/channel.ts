@@ -28,7 +28,8 @@ export class Channel<In extends { type: string }, Out extends { type: string }> 
     setMaxListeners(0, this.closed)
     stream.maxWriteBufferLength = UNSENT_BYTES
     stream.addEventListener('message', ({ data }) => this.#receive(data.subarray()))
-    for (const event of ['end', 'close']) stream.addEventListener(event, () => this.close('The other host hung up.'))
+    for (const event of ['end', 'close'] as const)
+      stream.addEventListener(event, () => this.close('The other host hung up.'))
   }
 
   /** The peer is known now, so its frames may be of full size. */

@@ -28,7 +28,10 @@ async function writeExtension({ env, mcp, hook }: Launch): Promise<void> {
   await writeFile(join(policies, `${MCP_SERVER_NAME}.toml`), ALLOW_OUR_TOOLS)
   await mkdir(join(folder, 'hooks'), { recursive: true })
   const command = shellLine([process.execPath, fileURLToPath(new URL('gemini-read-hook.js', import.meta.url))])
-  const hooks = { ...hookTable(EVENTS, hook), BeforeTool: [{ matcher: '^read_file$', hooks: [{ type: 'command', command }] }] }
+  const hooks = {
+    ...hookTable(EVENTS, hook),
+    BeforeTool: [{ matcher: '^read_file$', hooks: [{ type: 'command', command }] }],
+  }
   await writeFile(join(folder, 'hooks', 'hooks.json'), JSON.stringify({ hooks }))
   await writeFile(join(folder, 'gemini-extension.json'), JSON.stringify(manifest))
 }
