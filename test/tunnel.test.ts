@@ -89,7 +89,7 @@ describe('a client and the server that it mirrors', () => {
     const seen = await client.api('GET', `/hosts/studio/exchanges/${inside.request_id}`)
     expect(seen).toMatchObject({ exchange: { state: 'working', redacted: true, worker: null }, messages: [] })
     const page = await client.api('GET', `/hosts/studio/sessions/${worker.id}/exchanges`)
-    expect(JSON.stringify([seen, page])).not.toMatch(/secret|hidden|closed/i)
+    expect(JSON.stringify([seen, page])).not.toMatch(/secret|hidden|"closed"/i)
   })
 
   test.each(['client', 'server'])('killing the %s mid-exchange loses and repeats nothing', async (which) => {

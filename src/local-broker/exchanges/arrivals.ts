@@ -156,7 +156,7 @@ function overLimit(
   exchange: NewExchange,
   { kind, seq, side }: Entry,
 ): VoidReason | undefined {
-  if (loopLimitOf(broker).stopsArrival(exchange, side, kind)) return 'rate_limited'
+  if (loopLimitOf(broker).stopsArrival(exchange as Exchange, side, kind)) return 'rate_limited'
   if (kind === 'brief') return broker.exchanges.openWith(link).length >= OPEN_PER_CLIENT ? 'too_many_open' : undefined
   const alwaysPasses = endsExchange(kind) || kind === 'deliver' || kind === 'void' || kind === 'release'
   return seq > limits.messagesPerExchange && !alwaysPasses ? 'rate_limited' : undefined
