@@ -4,6 +4,7 @@ import { join } from 'node:path'
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from 'vitest'
 import { agentHost, isNotice, obedient, Run, stopAgents } from './support/agents.js'
 import { programs } from './support/agents-env.js'
+import { until } from './support/hosts.js'
 
 afterAll(stopAgents)
 
@@ -138,10 +139,10 @@ describe.each(programs)('%s', (program) => {
 
   if (!only('opencode')) {
     test('hears of a steer after its current tool call', async () => {
-      const steered = Promise.withResolvers<void>()
+      let steered = false
       world.model.script = async ({ calls }: any) => {
         if (calls.length === 0) return { tool: 'read_inbox' }
-        if (calls.length === 1) return steered.promise.then(() => ({ shell: 'git status' }))
+        if (calls.length === 1) return until(() => steered).then(() => ({ shell: 'git status' }))
         if (calls.length === 2) return { tool: 'read_inbox' }
         if (calls.length === 3)
           return { tool: 'deliver', args: { delegation_id: id, summary: calls[2].result.messages[0].text } }
@@ -149,7 +150,7 @@ describe.each(programs)('%s', (program) => {
       const id = await send('Paint it red')
       await worker.until(() => world.model.requests.at(-1).last?.text.includes('Paint it red'))
       await asker.call('steer', { delegation_id: id, text: 'Make that blue' })
-      steered.resolve()
+      steered = true
       if (only('gemini')) await worker.reaches('needs-you').then(() => terminal.press('Enter'))
       expect((await reply()).text).toBe('Make that blue')
       expect(world.model.requests.findLast((it: any) => it.calls.length === 2).raw).toContain('changed or cancelled')

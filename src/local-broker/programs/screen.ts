@@ -5,6 +5,7 @@ export interface Screen {
   /** The same lines with dim text blanked, which is how suggestions and placeholders are drawn. */
   solid: string[]
   cursor: { x: number; y: number }
+  width: number
   title: string
 }
 
@@ -19,7 +20,7 @@ export interface Reading {
 const STYLE = /\x1b\[([\d;:]*)m/
 
 /** From the lines of `capture-pane -e`, whose styles carry over from one line to the next. */
-export function parseScreen(styled: string[], cursor: Screen['cursor'], title: string): Screen {
+export function parseScreen(styled: string[], rest: Omit<Screen, 'lines' | 'solid'>): Screen {
   let dim = false
   const solid = styled.map((line) =>
     line
@@ -34,7 +35,7 @@ export function parseScreen(styled: string[], cursor: Screen['cursor'], title: s
       })
       .join(''),
   )
-  return { lines: styled.map((line) => stripVTControlCharacters(line)), solid, cursor, title }
+  return { lines: styled.map((line) => stripVTControlCharacters(line)), solid, ...rest }
 }
 
 /** The rows of an input box that is drawn between two rules, opens with `prompt` and holds the cursor. */

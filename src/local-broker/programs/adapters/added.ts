@@ -12,10 +12,14 @@ export interface AddedProgram {
 }
 
 export function addedAdapter({ name, command: [command = '', ...fixed], readyPrompt }: AddedProgram): Adapter {
-  const prompt = readyPrompt?.trim()
-  const read = ({ lines, cursor }: Screen): Reading => {
-    const line = lines[cursor.y]?.trim() ?? ''
-    if (!prompt || !line.startsWith(prompt)) return { activity: 'busy' }
+  const prompt = readyPrompt?.trim() ?? ''
+  const read = ({ lines, cursor, width }: Screen): Reading => {
+    // A full row goes on in the next. Its last column may hold a space, which tmux leaves out.
+    const above = lines.findLastIndex((row, index) => index < cursor.y && row.length < width - 1)
+    const rows = lines.slice(above + 1, cursor.y + 1)
+    const start = rows.findLastIndex((row) => row.trimStart().startsWith(prompt))
+    const line = rows.slice(start).join('').trim()
+    if (start < 0 || cursor.x === 0) return { activity: 'busy' }
     return { activity: 'idle', input: line.slice(prompt.length).trim() }
   }
   return {

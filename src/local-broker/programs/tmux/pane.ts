@@ -10,7 +10,8 @@ export interface Capture extends Screen {
   scrolledBack: boolean
 }
 
-const FORMAT = '#{cursor_x} #{cursor_y} #{session_activity} #{session_attached} #{pane_in_mode} #{pane_title}'
+const FORMAT =
+  '#{cursor_x} #{cursor_y} #{pane_width} #{session_activity} #{session_attached} #{pane_in_mode} #{pane_title}'
 
 /** The terminal of one session. */
 export class Pane {
@@ -28,9 +29,9 @@ export class Pane {
       ['display-message', '-p', '-t', this.target, FORMAT],
       ['capture-pane', '-p', '-e', '-t', this.target],
     )
-    const [x, y, touchedAt, attached, inMode, ...title] = head.split(' ')
+    const [x, y, width, touchedAt, attached, inMode, ...title] = head.split(' ')
     return {
-      ...parseScreen(lines, { x: Number(x), y: Number(y) }, title.join(' ')),
+      ...parseScreen(lines, { cursor: { x: Number(x), y: Number(y) }, width: Number(width), title: title.join(' ') }),
       touchedAt: Number(touchedAt),
       attached: attached !== '0',
       scrolledBack: inMode !== '0',
