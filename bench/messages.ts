@@ -1,0 +1,77 @@
+import { randomBytes } from 'node:crypto'
+import { appendFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { fileURLToPath } from 'node:url'
+import { Agent, stopHosts } from '../test/support/hosts.js'
+import { faster, interleave, percentile, run, type Suite, timed, within } from './support/frame.js'
+import { startPair } from './support/links.js'
+import { startSshd } from './support/sshd.js'
+import { keepReplying, medianOf, roundTrip, samples, TEXT } from './support/talk.js'
+
+const WARM_UP = 1500
+
+export const suite: Suite = async (report) => {
+  const sshd = await startSshd()
+  const echoServer = fileURLToPath(new URL('./support/echo-server.mjs', import.meta.url))
+  const echo = await new Agent('', '', { command: process.execPath, args: [echoServer] }).connect()
+  try {
+    const { client, server, asker, worker } = await startPair()
+    const warm = await sshd.warm()
+    keepReplying(worker)
+    keepReplying(await client.agent('neighbour'))
+    const work = {
+      remote: () => roundTrip(asker, '@worker'),
+      local: () => roundTrip(asker, '@neighbour'),
+      echo: () => echo.call('echo', { text: TEXT }),
+    }
+    for (const each of Object.values(work)) await samples(WARM_UP, each)
+    const { remote, local, bare, ssh } = await interleave(7, {
+      remote: medianOf(100, work.remote),
+      ssh: medianOf(20, () => run('ssh', [...warm, sshd.target, 'true'])),
+      local: medianOf(100, work.local),
+      bare: medianOf(100, work.echo),
+    })
+    report({ work: 'Request to reply, two hosts, 200 B', unit: 'ms', ...faster(3, remote, 'ssh true, warm', ssh) })
+    report({ work: 'Request to reply, one host', unit: 'ms', ...within(8, local, 'MCP SDK echo', bare) })
+
+    const [sender, receiver] = await Promise.all([client.agent('sender'), server.agent('receiver')])
+    const block = randomBytes(64 << 20)
+    for (let blocks = 0; blocks < 64; blocks++) appendFileSync(join(sender.folder, 'big.bin'), block)
+    await run('sync', [])
+    keepReplying(receiver)
+    let isMoving = true
+    const moving = sender.call('request', {
+      to: '@receiver',
+      text: 'Keep this.',
+      files: ['big.bin'],
+      timeout_seconds: 600,
+    })
+    moving.finally(() => {
+      isMoving = false
+    })
+    const loaded: number[] = []
+    for (; isMoving; await sleep(10)) loaded.push(await timed(work.remote))
+    const work99 = `Request to reply during a 4 GiB transfer, 99th percentile of ${loaded.length}`
+    report({ work: work99, unit: 'ms', ...within(2, percentile(loaded, 0.99), 'ssh true, warm and idle', ssh) })
+    await stopHosts()
+
+    const far = await startPair({ roundTripMs: 40, megabits: 1000 })
+    keepReplying(far.worker)
+    await samples(50, () => roundTrip(far.asker, '@worker'))
+    const ours = await medianOf(100, () => roundTrip(far.asker, '@worker'))()
+    far.stop()
+    const baseline = { name: 'the link', value: 40 }
+    report({
+      work: 'Request to reply on a 40 ms link',
+      unit: 'ms',
+      ours,
+      baseline,
+      target: 'at most 50 ms',
+      met: ours <= 50,
+    })
+  } finally {
+    await echo.client.close()
+    await sshd.stop()
+  }
+}
