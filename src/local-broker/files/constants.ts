@@ -1,7 +1,7 @@
 export const KIB = 1024
 export const MIB = 1024 * KIB
 
-export const HELPER_IDLE_MS = 15_000
+export const HELPER_IDLE_MS = 30_000
 export const PROGRESS_EVERY_MS = 100
 /** How long one job may keep the helper's thread before the others get a turn. */
 export const TURN_MS = 4

@@ -40,12 +40,12 @@ export class Landing {
   private flushing?: Promise<void>
   private flushFailed = false
 
-  /** Runs `fill` once the disk is known to have room, and resolves when the parcel is whole and flushed. */
+  /** Runs `fill` once the disk is known to have room, and resolves with the parcel's names when it is whole and flushed. */
   static run(folder: string, parcel: Parcel, signal: AbortSignal, fill: (landing: Landing) => Promise<void>) {
     return exclusive.through(folder, signal, async () => {
       const landing = (await Landing.resume(folder, parcel)) ?? (await Landing.begin(folder, parcel))
       await landing.complete(fill)
-      return landing
+      return landing.flushAndName()
     })
   }
 
@@ -83,11 +83,6 @@ export class Landing {
 
   get position(): Position {
     return { entry: this.declared.entries - (this.file ? 1 : 0), offset: this.file?.received ?? 0 }
-  }
-
-  names(): Promise<string> {
-    const collect = () => distinctNames(this.journal.read())
-    return this.parcel.entries > MANY_ENTRIES ? exclusive.through(MUCH_MEMORY, undefined, collect) : collect()
   }
 
   /** Starts the next entry. For a file that is partly here, `entry` stands for its rest. */
@@ -151,8 +146,17 @@ export class Landing {
       endClaim?.()
       await Promise.allSettled([this.closing, this.file?.close()])
     }
-    await this.flushing
-    await this.checkpoint()
+  }
+
+  private async flushAndName(): Promise<string> {
+    this.journal.write()
+    const collect = () => distinctNames(this.journal.read())
+    const flushed = Promise.resolve(this.flushing).then(() => this.checkpoint())
+    const many = this.parcel.entries > MANY_ENTRIES
+    const named = many ? exclusive.through(MUCH_MEMORY, undefined, collect) : collect()
+    await Promise.allSettled([flushed, named])
+    await flushed
+    return named
   }
 
   private advance(bytes: number): void {

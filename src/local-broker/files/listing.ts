@@ -14,6 +14,8 @@ import type { PackRequest } from './parcels.js'
 import { IGNORED, SkippedList } from './skipped.js'
 import { filesChanged, type ListedEntry, stampOf } from './source.js'
 
+const OWN_UID = process.getuid?.()
+
 /** Walks what the sender named, and writes the parcel's list of entries. */
 export class Listing {
   bytes = 0
@@ -110,7 +112,7 @@ export class Listing {
       if (stats.isSymbolicLink()) return inspectLink(item, path, name, stats)
       if (!stats.isFile() && !stats.isDirectory()) return 'it is a pipe, socket or device'
       const needed = stats.isFile() ? fs.constants.R_OK : fs.constants.R_OK | fs.constants.X_OK
-      if (stats.uid !== process.getuid?.() || ((stats.mode >> 6) & needed) !== needed) fs.accessSync(name, needed)
+      if (stats.uid !== OWN_UID || ((stats.mode >> 6) & needed) !== needed) fs.accessSync(name, needed)
       return { stats }
     } catch (error) {
       if (errnoOf(error) !== 'ENOENT') return `it cannot be read (${errnoOf(error)})`

@@ -1,31 +1,47 @@
 import { brotliCompressSync, constants } from 'node:zlib'
-import { KIB } from '../../local-broker/files/constants.js'
+import { KIB, MIB } from '../../local-broker/files/constants.js'
 import { FRAME, type Frame, frame } from './frames.js'
 
 const MIN_BYTES = 4 * KIB
 const SAMPLE_BYTES = 8 * KIB
 const WORTHWHILE_RATIO = 0.9
-const MAX_SPARE_MS = 400
+const HALF_LIFE_BYTES = 16 * MIB
+const LINK_SAMPLE_BYTES = 768 * KIB
 const MAX_CHUNKS_SKIPPED = 32
 
-/** Compresses what shrinks, and only with time that would otherwise be spent waiting for the link. */
+/** Milliseconds for each byte, weighted towards the last few megabytes. */
+export class Pace {
+  bytes = 0
+  private ms = 0
+
+  add(bytes: number, ms: number): void {
+    const kept = 0.5 ** (bytes / HALF_LIFE_BYTES)
+    this.bytes = this.bytes * kept + bytes
+    this.ms = this.ms * kept + ms
+  }
+
+  get msPerByte(): number {
+    return this.ms / (this.bytes || 1)
+  }
+}
+
+/** Compresses what shrinks, unless the link has shown that it carries a byte sooner than one is compressed. */
 export class Compressor {
-  private spareMs = MAX_SPARE_MS
+  private readonly own = new Pace()
   private toSkip = 0
   private misses = 0
 
-  waited(ms: number): void {
-    this.spareMs = Math.min(MAX_SPARE_MS, this.spareMs + ms)
-  }
+  constructor(private readonly link: Pace) {}
 
   frameFor(chunk: Buffer): Frame {
-    if (chunk.length < MIN_BYTES || this.spareMs <= 0 || this.toSkip-- > 0) return frame(FRAME.plain, chunk)
+    const linkIsQuicker = this.link.bytes > LINK_SAMPLE_BYTES && this.link.msPerByte < this.own.msPerByte
+    if (chunk.length < MIN_BYTES || linkIsQuicker || this.toSkip-- > 0) return frame(FRAME.plain, chunk)
     const began = performance.now()
     const promising = this.misses === 0 || shrink(chunk.subarray(-SAMPLE_BYTES))
     const payload = promising && shrink(chunk)
-    this.spareMs -= performance.now() - began
+    if (promising) this.own.add(chunk.length, performance.now() - began)
     this.misses = payload ? 0 : this.misses + 1
-    this.toSkip = Math.min(MAX_CHUNKS_SKIPPED, this.misses)
+    this.toSkip = Math.min(MAX_CHUNKS_SKIPPED, this.misses - 1)
     return payload ? frame(FRAME.brotli, chunk, payload) : frame(FRAME.plain, chunk)
   }
 }

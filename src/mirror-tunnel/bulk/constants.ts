@@ -21,5 +21,7 @@ export const MAX_WINDOW_BYTES = 8 * MIB
 export const QUEUE_DELAY_MS = 50
 
 export const LANE_BUFFER_BYTES = MIB
+export const LANE_ACK_BYTES = 64 * MIB
+export const LANE_ACK_MS = 50
 export const LANE_HANDSHAKE_MS = 10_000
 export const LANE_HANDSHAKES_AT_ONCE = 32

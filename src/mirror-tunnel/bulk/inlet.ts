@@ -6,8 +6,8 @@ import type { JobContext } from '../../local-broker/files/job.js'
 import { Interrupted } from '../../local-broker/files/landing.js'
 import { Refusal } from '../../model/errors.js'
 import { ByteQueue } from './byte-queue.js'
-import { LANE_BUFFER_BYTES, MAX_WINDOW_BYTES } from './constants.js'
-import { ACK_BYTES, checksumOf, FRAME, HEADER_BYTES, readHeader } from './frames.js'
+import { LANE_ACK_BYTES, LANE_ACK_MS, LANE_BUFFER_BYTES, MAX_WINDOW_BYTES } from './constants.js'
+import { ack, checksumOf, FRAME, HEADER_BYTES, readHeader } from './frames.js'
 import { type LanePlan, openLane, readLane } from './lane.js'
 
 const SENDERS_REFUSALS = ['files_changed', 'forbidden'] as const
@@ -18,6 +18,7 @@ export class Inlet {
   private readonly lane = new ByteQueue()
   private closeLane?: () => void
   private heard = false
+  private unacknowledged = { bytes: 0, waitedMs: 0, since: 0 }
 
   constructor(
     private readonly context: JobContext,
@@ -42,8 +43,9 @@ export class Inlet {
       const { kind, length, checksum } = readHeader(await queue.fill(header))
       if (length > MAX_CHUNK_BYTES) throw malformed('comes in a frame that is too large')
       if (length > slab.length) slab = Buffer.alloc(Math.min(MAX_CHUNK_BYTES, 2 * length))
+      const began = performance.now()
       const payload = await queue.fill(slab.subarray(0, length))
-      if (queue === this.stream) this.acknowledge(HEADER_BYTES + length)
+      this.acknowledge(HEADER_BYTES + length, performance.now() - began, queue === this.stream)
       const content = kind === FRAME.brotli ? expand(payload) : payload
       if (checksumOf(content) !== checksum) throw new Interrupted('A part of the files was damaged on the way.')
 
@@ -66,10 +68,14 @@ export class Inlet {
     this.closeLane?.()
   }
 
-  private acknowledge(bytes: number): void {
-    const ack = Buffer.alloc(ACK_BYTES)
-    ack.writeUInt32BE(bytes)
-    this.context.send(ack)
+  /** Each frame of the stream is acknowledged, since its window depends on that. The lane's are only summed up. */
+  private acknowledge(bytes: number, waitedMs: number, atOnce: boolean): void {
+    const taken = this.unacknowledged
+    taken.bytes += bytes
+    taken.waitedMs += waitedMs
+    if (!atOnce && taken.bytes < LANE_ACK_BYTES && performance.now() - taken.since < LANE_ACK_MS) return
+    this.context.send(ack(taken.bytes, taken.waitedMs))
+    this.unacknowledged = { bytes: 0, waitedMs: 0, since: performance.now() }
   }
 
   private openLane(plan: LanePlan): void {

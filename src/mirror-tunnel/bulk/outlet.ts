@@ -1,19 +1,21 @@
 import type { TLSSocket } from 'node:tls'
 import type { JobContext } from '../../local-broker/files/job.js'
+import { Pace } from './compressor.js'
 import { FIRST_WINDOW_BYTES, MAX_WINDOW_BYTES, MIN_WINDOW_BYTES, QUEUE_DELAY_MS, STALL_MS } from './constants.js'
-import { ACK_BYTES, FRAME, type Frame, frame } from './frames.js'
+import { ACK_BYTES, FRAME, type Frame, frame, readAck } from './frames.js'
 import { type LanePlan, openLane } from './lane.js'
 
 let outletsOnStreams = 0
 
 /** The sender's way out: the libp2p stream at once, and the lane from the moment that it is up. */
 export class Outlet {
+  readonly pace = new Pace()
   private lane?: TLSSocket
   private onLane = false
   private readonly closeLane?: () => void
   private window = FIRST_WINDOW_BYTES
   private inFlight = 0
-  private readonly sentAt: number[] = []
+  private readonly sent: { at: number; bytes: number }[] = []
   private quickestMs = Number.POSITIVE_INFINITY
   private acks: Buffer = Buffer.alloc(0)
   private wake?: () => void
@@ -74,7 +76,7 @@ export class Outlet {
   private writeToStream(parts: Frame): void {
     const data = Buffer.concat(parts)
     this.inFlight += data.length
-    this.sentAt.push(performance.now())
+    this.sent.push({ at: performance.now(), bytes: data.length })
     this.context.send(data)
   }
 
@@ -82,13 +84,14 @@ export class Outlet {
   private hearAcks(data: Buffer): void {
     this.acks = Buffer.concat([this.acks, data])
     for (; this.acks.length >= ACK_BYTES; this.acks = this.acks.subarray(ACK_BYTES)) {
-      const sentAt = this.sentAt.shift()
-      if (sentAt === undefined) continue
-      const bytes = Math.min(this.acks.readUInt32BE(), this.inFlight)
-      const delay = performance.now() - sentAt
-      this.inFlight -= bytes
+      const { bytes, waitedMs } = readAck(this.acks)
+      this.pace.add(bytes, waitedMs)
+      const sent = this.sent.shift()
+      if (!sent) continue
+      const delay = performance.now() - sent.at
+      this.inFlight -= sent.bytes
       this.quickestMs = Math.min(this.quickestMs, delay)
-      this.window += delay - this.quickestMs < QUEUE_DELAY_MS ? bytes : -bytes / 2
+      this.window += delay - this.quickestMs < QUEUE_DELAY_MS ? sent.bytes : -sent.bytes / 2
       this.window = Math.max(MIN_WINDOW_BYTES, Math.min(MAX_WINDOW_BYTES, this.window))
     }
     this.wake?.()

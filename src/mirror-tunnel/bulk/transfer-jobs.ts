@@ -15,13 +15,10 @@ import type { FetchRequest } from './request.js'
 export async function send(input: { folder: string; from: Position; lane?: LanePlan }, context: JobContext) {
   const outlet = new Outlet(context, input.lane)
   const sendArchive = async (source: Source) => {
-    const compressor = new Compressor()
+    const compressor = new Compressor(outlet.pace)
     for await (const chunk of writeArchive(source, input.from, context.progress)) {
       context.signal.throwIfAborted()
-      const next = compressor.frameFor(chunk)
-      const began = performance.now()
-      await outlet.write(next)
-      compressor.waited(performance.now() - began)
+      await outlet.write(compressor.frameFor(chunk))
     }
     return frame(FRAME.end)
   }
@@ -41,14 +38,14 @@ export async function receive(input: { folder: string; parcel: Parcel; lane?: La
   const { folder, parcel, lane } = input
   const inlet = new Inlet(context, lane)
   try {
-    const landing = await Landing.run(folder, parcel, context.signal, async (landing) => {
+    const names = await Landing.run(folder, parcel, context.signal, async (landing) => {
       const ticket = lane && { id: lane.id, key: lane.key }
       const request: FetchRequest = { parcelId: parcel.id, from: landing.position, lane: ticket }
       context.send(Buffer.from(`${JSON.stringify(request)}\n`))
       await readArchive(inlet.chunks(), landing, context.progress)
     })
     context.progress(parcel.bytes)
-    return { names: await landing.names() }
+    return { names }
   } finally {
     inlet.close()
   }
