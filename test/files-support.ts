@@ -88,7 +88,7 @@ export function writeAwkwardFolder(folder: string) {
     'run.sh': '#!/bin/sh\r\n',
     'read-only': '\ufeffi',
     'sealed/inside': 'j',
-    'large.bin': Buffer.alloc(1_300_001, 'large'),
+    'large.bin': Buffer.alloc(9_000_001, 'large'),
   })
   fs.mkdirSync(join(folder, 'empty folder'))
   fs.symlinkSync('../run.sh', join(folder, '报告/up'))

@@ -85,7 +85,7 @@ describe('files as people really have them', () => {
     expect(skipped.at(-1)?.reason).toContain('260 more')
   })
 
-  test.each([10, 2_000_000])(
+  test.each([10, 9_000_000])(
     'a file of %i bytes that grows or is rewritten after the check is refused',
     async (size) => {
       const host = fileHost()
@@ -199,7 +199,7 @@ describe('what may be sent', () => {
   test.each([
     ['file', 'd/id', '.ssh/id', 6],
     ['folder', 'd', '.ssh', 6],
-    ['folder of a large file', 'd', '.ssh', 1_200_000],
+    ['folder of a large file', 'd', '.ssh', 9_000_000],
   ])('a %s swapped for a link after the check leaks nothing', async (_what, swapped, secret, size) => {
     const host = fileHost()
     writeFiles(host.home, { '.ssh/id': Buffer.alloc(size, 'secret'), 'work/d/id': Buffer.alloc(size, 'public') })
@@ -260,6 +260,30 @@ describe("a parcel's life", () => {
     expect(left()).toEqual([true, true, true])
     await host.parcels.sweep(new Set([wanted]), Date.now() + 600_000)
     expect(left()).toEqual([true, false, false])
+  })
+
+  test('dropping a parcel ends the making of its copy', async () => {
+    const host = fileHost()
+    host.write({ big: '' })
+    fs.truncateSync(join(host.workspace, 'big'), 1024 ** 3)
+    const { parcel } = await host.pack(['big'])
+    await Promise.all([host.parcels.keep(parcel.id), host.parcels.drop(parcel.id)])
+    expect(fs.existsSync(host.parcels.parcelFolder(parcel.id))).toBe(false)
+  })
+
+  test('a copy that is stopped can be discarded, and other parcels are delivered beside it', async () => {
+    const host = fileHost()
+    host.write({ big: '', small: 'x' })
+    fs.truncateSync(join(host.workspace, 'big'), limits.parcelBytes)
+    const stop = new AbortController()
+    const { parcel } = await host.pack(['big'])
+    const copying = host.parcels.stage(parcel.id, 'big', { signal: stop.signal, onProgress() {} })
+    expect(read((await host.send(['small'])).inbox, 'small')).toBe('x')
+    stop.abort(new Error('No longer wanted'))
+    // A disk that clones has finished by now, and any other stops here.
+    await copying.catch((error) => expect(error.message).toBe('No longer wanted'))
+    await host.parcels.discard('big')
+    expect(fs.existsSync(host.parcels.stagingFolder('big'))).toBe(false)
   })
 
   test('a helper process that dies is replaced', async () => {

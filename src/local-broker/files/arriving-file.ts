@@ -4,7 +4,7 @@ import { writeAll } from './disk.js'
 import type { Entry } from './entries.js'
 import { fileMode } from './tree.js'
 
-/** A file in staging that is open for its contents. */
+/** A file that is open for its contents. */
 export class ArrivingFile {
   private direct?: DirectWriter
   private begun = false
@@ -37,20 +37,18 @@ export class ArrivingFile {
     this.received += data.length
   }
 
-  /** Lets `copy` put the whole file in place. */
-  async copyIn(copy: (path: string) => Promise<void>): Promise<void> {
-    fs.chmodSync(this.path, 0o600)
-    await copy(this.path)
-    // A clone is a new file under the old name.
+  /** Takes the finished file `whole` in place of any writes. */
+  replaceWith(whole: string): void {
+    fs.renameSync(whole, this.path)
+    fs.chmodSync(this.path, fileMode(this.entry))
     const fd = fs.openSync(this.path, 'r')
     fs.closeSync(this.fd)
     this.fd = fd
-    fs.fchmodSync(fd, fileMode(this.entry))
     this.received = this.entry.size
   }
 
   /** Resolves when `write` may take another chunk. */
-  room(): Promise<void> | undefined {
+  pace(): Promise<void> | undefined {
     return this.direct?.room()
   }
 

@@ -7,8 +7,10 @@ export const PROGRESS_EVERY_MS = 100
 export const TURN_MS = 4
 export const GIT_TIMEOUT_MS = 60_000
 
-/** How much is read, checked and written at a time. A larger file is cloned where the disk can. */
+/** How much is read, checked and written at a time. */
 export const PIECE_BYTES = 512 * KIB
+/** From this size a file is cloned where the disk can. On macOS that takes a process, so less is not worth it. */
+export const CLONE_BYTES = 8 * MIB
 export const CHECKPOINT_BYTES = 16 * MIB
 export const CHECKPOINT_ENTRIES = 20_000
 /** A transfer waits for the disk beyond this, which bounds what a crash makes it fetch again. */

@@ -1,7 +1,6 @@
 import { execFile } from 'node:child_process'
 import * as fs from 'node:fs'
 import { copyFile, open, unlink } from 'node:fs/promises'
-import { setTimeout } from 'node:timers/promises'
 import { promisify } from 'node:util'
 import { errnoOf, Refusal } from '../../model/errors.js'
 import { MIB, PIECE_BYTES, SINGLE_FLUSHES, SPARE_DISK_BYTES } from './constants.js'
@@ -63,31 +62,18 @@ export function writeAll(fd: number, data: Uint8Array, position: number): void {
   for (let done = 0; done < data.length; ) done += fs.writeSync(fd, data, done, data.length - done, position + done)
 }
 
-/** Copies an open file over `destination`, as a clone where the disk can. It never looks the source's name up again. */
-export async function copyOpenFile(fd: number, destination: string, onProgress?: (bytes: number) => void) {
-  if (onMac) {
-    // Node does not clone on macOS. `cp -c` does, and /.vol names a file by its inode.
-    const { dev, ino } = fs.fstatSync(fd, { bigint: true })
-    const cloning = run('/bin/cp', ['-c', `/.vol/${dev}/${ino}`, destination])
-    if (await cloning.then(Boolean, () => false)) return
-  }
-  const copy = await open(destination, 'w', 0o600)
-  let copying = true
-  const copied = copyFile(`/dev/fd/${fd}`, destination, fs.constants.COPYFILE_FICLONE).finally(() => {
-    copying = false
-  })
-  // Flushing alongside the copy leaves little for the flush at the end.
-  const flushAlongside = async () => {
-    while (await Promise.race([copied, setTimeout(20, true)])) {
-      onProgress?.(fs.fstatSync(copy.fd).size)
-      if (copying) await copy.datasync()
-    }
-  }
-  try {
-    await flushAlongside()
-  } finally {
-    await copied.finally(() => copy.close())
-  }
+/** Says whether the disk could clone an open file to `destination`. It never looks the file's name up again. */
+export async function cloneOpenFile(fd: number, destination: string): Promise<boolean> {
+  fs.rmSync(destination, { force: true })
+  const { dev, ino } = fs.fstatSync(fd, { bigint: true })
+  // Node does not clone on macOS. `cp -c` does, and /.vol names a file by its inode.
+  const cloning: Promise<unknown> = onMac
+    ? run('/bin/cp', ['-c', `/.vol/${dev}/${ino}`, destination])
+    : copyFile(`/dev/fd/${fd}`, destination, fs.constants.COPYFILE_FICLONE_FORCE)
+  return cloning.then(
+    () => true,
+    () => false,
+  )
 }
 
 /** Removes a file or a folder, read-only subfolders included, and follows no link. */

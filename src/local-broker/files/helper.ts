@@ -7,7 +7,7 @@ import type { FromHelper, Job, ToHelper } from './job.js'
 
 export interface JobOptions {
   signal?: AbortSignal
-  /** Moves to the helper with the job, and is closed here. */
+  /** Moves to the helper with the job. Destroy what is left of it here once the job has ended. */
   socket?: Socket
   onProgress?(bytes: number): void
   onData?(data: Uint8Array): void
@@ -71,6 +71,8 @@ export class Helper {
       })
     })
     signal?.addEventListener('abort', abort, { once: true })
+    // Node would otherwise count the socket off its server twice: when it moves, and when it is destroyed.
+    if (socket) Reflect.set(socket, 'server', undefined)
     post({ id, type: 'start', module: module.url, name, input }, socket)
     return { result, write: (data) => post({ id, type: 'data', data }) }
   }

@@ -104,17 +104,17 @@ export class Landing {
     this.advance(data.length)
   }
 
-  /** Lets `copy` put the whole of the file just added in place. */
-  async copyIn(copy: (path: string) => Promise<void>): Promise<void> {
+  /** Takes the finished file `whole` as the contents of the file just added. */
+  replaceWith(whole: string): void {
     const missing = this.file?.missing ?? 0
-    await this.file?.copyIn(copy)
+    this.file?.replaceWith(whole)
     this.advance(missing)
   }
 
   /** Called between pieces. It flushes in the background, and waits only when the disk has fallen far behind. */
   async pace(): Promise<void> {
     await this.closing
-    await this.file?.room()
+    await this.file?.pace()
     if (this.flushFailed || this.bytes - this.flushedBytes > UNFLUSHED_BYTES) await this.flushing
     const due =
       this.bytes - this.lastCheckpoint.bytes >= CHECKPOINT_BYTES ||

@@ -1,16 +1,17 @@
 import { mkdirSync, writeFileSync } from 'node:fs'
 import type { Parcel } from '../../model/parcel.js'
-import { PIECE_BYTES } from './constants.js'
+import { Copier } from './copy.js'
 import { removeTree } from './disk.js'
 import { distinctNames, EntryLog } from './entries.js'
 import { exclusive } from './gates.js'
-import { giveWay, type JobContext, turnIsOver } from './job.js'
+import type { JobContext } from './job.js'
+import { keepCopy } from './keep.js'
 import { Landing } from './landing.js'
-import { parcelFiles } from './layout.js'
+import { parcelFiles, stagingFiles } from './layout.js'
 import { Listing } from './listing.js'
 import { locateAll } from './named-paths.js'
 import type { Packed, PackRequest } from './parcels.js'
-import { type Description, isLarge, type ListedEntry, Source } from './source.js'
+import { type Description, type ListedEntry, Source } from './source.js'
 
 export async function pack(
   { id, folder, request }: { id: string; folder: string; request: PackRequest },
@@ -43,25 +44,17 @@ export async function pack(
 }
 
 export function keep(folder: string, { signal }: JobContext): Promise<void> {
-  return exclusive.through(folder, signal, () => Source.use(folder, (source) => source.keep(signal)))
+  return exclusive.through(folder, signal, () => Source.use(folder, (source) => keepCopy(folder, source, signal), true))
 }
 
 export function stage({ from, to }: { from: string; to: string }, { signal, progress }: JobContext): Promise<void> {
   return Source.use(from, async (source) => {
     await Landing.run(to, source.parcel, signal, async (landing) => {
-      const buffer = Buffer.allocUnsafe(Math.min(PIECE_BYTES, source.parcel.bytes))
+      const copier = new Copier(source, stagingFiles(to).clone, signal, progress)
       for (const { entry, offset } of source.entriesFrom(landing.position)) {
         const { path, kind, size, mode, mtimeMs, target } = entry
         landing.add({ path, kind, size: size - offset, mode, mtimeMs, target })
-        if (isLarge(entry)) {
-          await landing.copyIn((copy) => source.copy(entry, copy, (bytes) => progress(landing.bytes + bytes)))
-        } else if (size > 0) {
-          const body = buffer.subarray(0, size - offset)
-          await source.read(entry, offset, body)
-          landing.write(body)
-        }
-        progress(landing.bytes)
-        if (turnIsOver()) await giveWay(signal)
+        await copier.copy(entry, offset, landing)
       }
     })
   })

@@ -21,20 +21,34 @@ export function openParcels({ stateFolder }: { stateFolder: string }): Parcels {
   const remove = async (folder: string) => {
     if (existsSync(folder)) await helper.start(jobs, 'remove', folder).result
   }
+  const keeping = new Map<string, { done: Promise<void>; dropped: AbortController }>()
 
   return {
     helper,
     parcelFolder,
     stagingFolder,
     remove,
-    drop: async (id) => remove(parcelFolder(id)),
     discard: async (id) => remove(stagingFolder(id)),
-    keep: async (id) => helper.start(jobs, 'keep', parcelFolder(id)).result,
     close: () => helper.close(),
 
     async pack(request) {
       const id = `p_${randomBytes(8).toString('hex')}`
       return helper.start(jobs, 'pack', { id, folder: parcelFolder(id), request }).result
+    },
+
+    async keep(id) {
+      if (!keeping.has(id)) {
+        const dropped = new AbortController()
+        const { result } = helper.start(jobs, 'keep', parcelFolder(id), { signal: dropped.signal })
+        const done = result.catch((error) => (dropped.signal.aborted ? undefined : Promise.reject(error)))
+        keeping.set(id, { dropped, done: done.finally(() => keeping.delete(id)) })
+      }
+      await keeping.get(id)?.done
+    },
+
+    async drop(id) {
+      keeping.get(id)?.dropped.abort()
+      await remove(parcelFolder(id))
     },
 
     async stage(parcelId, stagingId, transfer) {

@@ -38,7 +38,7 @@ export interface Parcels {
   stage(parcelId: string, stagingId: string, transfer: Transfer): Promise<void>
   /** Moves staged files to the new folder `destination`, durably. Repeating it is harmless. */
   publish(stagingId: string, destination: string): Promise<void>
-  /** Forgets a parcel that this host packed. */
+  /** Forgets a parcel that this host packed. A `keep` under way stops, and resolves. */
   drop(parcelId: string): Promise<void>
   /** Removes what was staged, whole or partial. */
   discard(stagingId: string): Promise<void>

@@ -1,14 +1,11 @@
 import * as fs from 'node:fs'
-import { rename } from 'node:fs/promises'
-import { dirname } from 'node:path'
 import { errnoOf, Refusal } from '../../model/errors.js'
 import type { Parcel } from '../../model/parcel.js'
-import { PIECE_BYTES } from './constants.js'
-import { claimSpace, copyOpenFile, flush, removeTree, Unflushed, writeAll } from './disk.js'
+import { CLONE_BYTES } from './constants.js'
+import { cloneOpenFile } from './disk.js'
 import { type Entry, EntryLog, type Position } from './entries.js'
 import { exclusive } from './gates.js'
-import { giveWay, turnIsOver } from './job.js'
-import { parcelFiles } from './layout.js'
+import { KEPT_TOGETHER, parcelFiles } from './layout.js'
 
 export interface ListedEntry extends Entry {
   /** Which file this was, and in what state, when it was checked. */
@@ -18,7 +15,7 @@ export interface ListedEntry extends Entry {
 export interface SourceEntry extends ListedEntry {
   index: number
   bytesBefore: number
-  /** Where a small file starts among the kept ones, which share one file so that one flush covers them. */
+  /** Where a small file starts among those that are kept together. */
   keptAt: number
 }
 
@@ -37,7 +34,7 @@ export function filesChanged(path: string): Refusal {
   return new Refusal('files_changed', message)
 }
 
-export const isLarge = (entry: Entry) => entry.size > PIECE_BYTES
+export const isKeptAlone = (entry: Entry) => entry.size >= CLONE_BYTES
 
 const OPEN_AS_IT_IS = fs.constants.O_RDONLY | fs.constants.O_NOFOLLOW | fs.constants.O_NONBLOCK
 const PASSING_TROUBLE = ['EMFILE', 'ENFILE', 'ENOMEM', 'ENOSPC', 'EDQUOT']
@@ -48,11 +45,10 @@ export class Source {
   private readonly files: ReturnType<typeof parcelFiles>
   private readonly origins: Map<string, string>
   private isKept: boolean
-  private keeping = false
   private opened?: { path: string; fd: number }
 
-  static async use<T>(folder: string, work: (source: Source) => Promise<T>): Promise<T> {
-    const source = new Source(folder)
+  static async use<T>(folder: string, work: (source: Source) => Promise<T>, forKeeping = false): Promise<T> {
+    const source = new Source(folder, forKeeping)
     try {
       return await work(source)
     } finally {
@@ -60,7 +56,10 @@ export class Source {
     }
   }
 
-  private constructor(private readonly folder: string) {
+  private constructor(
+    private readonly folder: string,
+    private readonly forKeeping: boolean,
+  ) {
     this.files = parcelFiles(folder)
     let description: Description
     try {
@@ -84,7 +83,7 @@ export class Source {
       listed.keptAt = keptAt
       listed.bytesBefore = bytes
       bytes += listed.size
-      if (!isLarge(listed)) keptAt += listed.size
+      if (!isKeptAlone(listed)) keptAt += listed.size
       if (listed.index < start.entry) continue
       yield { entry: listed, offset: listed.index === start.entry ? Math.min(start.offset, listed.size) : 0 }
     }
@@ -101,56 +100,14 @@ export class Source {
     })
   }
 
-  /** Copies a large file whole. */
-  copy(entry: SourceEntry, destination: string, onProgress?: (bytes: number) => void): Promise<void> {
-    return this.withFile(entry, (fd) => {
+  /** Says whether the disk could clone the file to `destination`. */
+  async clone(entry: SourceEntry, destination: string): Promise<boolean> {
+    let cloned = false
+    await this.withFile(entry, async (fd) => {
       this.checkUnchanged(entry, fd)
-      return copyOpenFile(fd, destination, onProgress)
+      cloned = await cloneOpenFile(fd, destination)
     })
-  }
-
-  /** Gives the parcel its own flushed copy. Its caller holds the parcel folder's gate. */
-  async keep(signal: AbortSignal): Promise<void> {
-    if (this.isKept) return
-    this.keeping = true
-    const draft = `${this.files.kept}.draft`
-    await removeTree(draft)
-    let left = this.parcel.bytes
-    const endClaim = claimSpace(this.folder, () => left)
-    try {
-      fs.mkdirSync(draft, 0o700)
-      const unflushed = new Unflushed(this.folder)
-      const small = fs.openSync(`${draft}/small`, 'wx', 0o600)
-      try {
-        const buffer = Buffer.allocUnsafe(PIECE_BYTES)
-        for (const { entry } of this.entriesFrom({ entry: 0, offset: 0 })) {
-          const before = left
-          if (isLarge(entry)) {
-            await this.copy(entry, `${draft}/${entry.index}`, (bytes) => {
-              left = before - bytes
-            })
-            fs.chmodSync(`${draft}/${entry.index}`, 0o600)
-            unflushed.add(`${draft}/${entry.index}`)
-          } else if (entry.size > 0) {
-            await this.read(entry, 0, buffer.subarray(0, entry.size))
-            writeAll(small, buffer.subarray(0, entry.size), entry.keptAt)
-          }
-          left = before - entry.size
-          if (turnIsOver()) await giveWay(signal)
-        }
-      } finally {
-        fs.closeSync(small)
-      }
-      for (const path of [`${draft}/small`, draft, this.files.list, this.files.description, dirname(this.folder)]) {
-        unflushed.add(path)
-      }
-      await unflushed.flush()
-      await rename(draft, this.files.kept)
-      await flush(this.folder)
-    } finally {
-      endClaim()
-      await removeTree(draft)
-    }
+    return cloned
   }
 
   private close(): void {
@@ -162,12 +119,12 @@ export class Source {
   private async withFile(entry: SourceEntry, use: (fd: number, start: number) => void | Promise<void>): Promise<void> {
     try {
       const fd = this.open(entry)
-      const using = use(fd, this.isKept && !isLarge(entry) ? entry.keptAt : 0)
+      const using = use(fd, this.isKept && !isKeptAlone(entry) ? entry.keptAt : 0)
       if (using) await using
       this.checkUnchanged(entry, fd)
     } catch (error) {
       if (PASSING_TROUBLE.includes(errnoOf(error) ?? '')) throw error
-      if (this.isKept || this.keeping) throw filesChanged(entry.path)
+      if (this.isKept || this.forKeeping) throw filesChanged(entry.path)
       // A copy that is being made may already hold this file.
       this.isKept = await exclusive.through(this.folder, undefined, async () => fs.existsSync(this.files.kept))
       if (!this.isKept) throw filesChanged(entry.path)
@@ -178,7 +135,7 @@ export class Source {
   private open(entry: SourceEntry): number {
     const [item = ''] = entry.path.split('/', 1)
     const path = this.isKept
-      ? `${this.files.kept}/${isLarge(entry) ? entry.index : 'small'}`
+      ? `${this.files.kept}/${isKeptAlone(entry) ? entry.index : KEPT_TOGETHER}`
       : this.origins.get(item) + entry.path.slice(item.length)
     if (this.opened?.path !== path) {
       this.close()

@@ -37,6 +37,7 @@ export class BulkTransfers {
   private readonly running = new Set<AbortController>()
   private readonly fetching = new Map<string, AbortController>()
   private readonly slots = new Gates(FETCHES_AT_ONCE)
+  private readonly spareStreams = new WeakMap<Connection, Promise<Stream>>()
   private lanesExpected = 0
   private handshakes = 0
 
@@ -109,7 +110,7 @@ export class BulkTransfers {
   ): Promise<{ names: string }> {
     const { signal } = controller
     // The stream opens while the helper checks the disk and finds where to go on.
-    const opening = connection.newStream(BULK_PROTOCOL, STREAM_OPTIONS)
+    const opening = this.takeStream(connection)
     const job = this.options.parcels.helper.start(jobs, 'receive', input, {
       signal,
       onProgress: (bytes) => transfer.onProgress(bytes),
@@ -130,12 +131,24 @@ export class BulkTransfers {
     }
   }
 
+  /** Opening a stream takes a round trip, so each fetch leaves one open for the next. */
+  private async takeStream(connection: Connection): Promise<Stream> {
+    const open = () => connection.newStream(BULK_PROTOCOL, STREAM_OPTIONS)
+    const spare = this.spareStreams.get(connection)
+    const next = open()
+    next.catch(() => {})
+    this.spareStreams.set(connection, next)
+    const stream = await spare?.catch(() => undefined)
+    return stream?.status === 'open' ? stream : open()
+  }
+
   private async serve(stream: Stream, connection: Connection): Promise<void> {
     const { parcels, mayFetch, onSent, log } = this.options
     const controller = new AbortController()
     const { signal } = controller
     const stopped = new Promise((resolve) => signal.addEventListener('abort', resolve))
     this.running.add(controller)
+    signal.addEventListener('abort', () => stream.abort(signal.reason))
     onHangUp(stream, () => controller.abort(new Error('The receiving host hung up.')))
     try {
       const { parcelId, from, lane: ticket } = await readRequest(stream)

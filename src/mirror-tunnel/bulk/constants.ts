@@ -2,7 +2,6 @@ import { KIB, MIB } from '../../local-broker/files/constants.js'
 
 export const BULK_PROTOCOL = '/bromure-relay/bulk/1'
 export const REQUEST_BYTES = KIB
-export const REQUEST_TIMEOUT_MS = 30_000
 /** A transfer that hears nothing for this long fails, and can be resumed. */
 export const STALL_MS = 60_000
 

@@ -1,7 +1,7 @@
 import type { Socket } from 'node:net'
 import type { Stream, StreamMessageEvent } from '@libp2p/interface'
 import { KIB, MIB } from '../../local-broker/files/constants.js'
-import { LANE_HANDSHAKE_MS, MAX_WINDOW_BYTES, REQUEST_BYTES, REQUEST_TIMEOUT_MS } from './constants.js'
+import { LANE_HANDSHAKE_MS, MAX_WINDOW_BYTES, REQUEST_BYTES } from './constants.js'
 import { type FetchRequest, fetchRequestSchema } from './request.js'
 
 /** Calls `listener` once the other end has hung up, or the link has gone. */
@@ -34,7 +34,7 @@ export function forward(stream: Stream, write: (data: Uint8Array) => Promise<voi
   })
 }
 
-/** The receiver writes nothing after its request until it has had an answer. */
+/** A stream may wait any time for its request. The receiver writes nothing after its request until it has had an answer. */
 export async function readRequest(stream: Stream): Promise<FetchRequest> {
   const { promise, resolve, reject } = Promise.withResolvers<Buffer>()
   let line = Buffer.alloc(0)
@@ -43,13 +43,11 @@ export async function readRequest(stream: Stream): Promise<FetchRequest> {
     line = Buffer.concat([line, data.subarray()])
     if (line.includes('\n')) resolve(line)
   }
-  const timer = setTimeout(() => reject(new Error('No request came.')), REQUEST_TIMEOUT_MS)
   stream.addEventListener('message', hear)
   onHangUp(stream, () => reject(new Error('The stream closed before a request came.')))
   try {
     return fetchRequestSchema.parse(JSON.parse((await promise).toString()))
   } finally {
-    clearTimeout(timer)
     stream.removeEventListener('message', hear)
   }
 }
