@@ -1,4 +1,7 @@
+import { startOf } from '../../model/names.js'
+import { TIMELINE_ENGINE } from '../../model/timeline.js'
 import type { Broker } from '../broker.js'
+import { endOf, hashOf, moveEnd, newestSeq, ORIGIN } from './chain.js'
 
 export interface TimelineEvent {
   /** A message's kind, or what else happened: `scope`, `pairing`, `grant`, `approval`, `release`. */
@@ -15,22 +18,48 @@ export interface TimelineEvent {
   detail: string
 }
 
+const LONGEST_FIELD = 4000
+
+/** What could drive a terminal or reorder a line, and half a surrogate pair, which SQLite would not give back. */
+const UNSAFE = /[^\P{Cc}\n\t]|[\p{Cs}\u202a-\u202e\u2066-\u2069]/gu
+
+function clean(text: string): string {
+  return (text.length > LONGEST_FIELD ? `${startOf(text, LONGEST_FIELD - 1)}…` : text).replace(UNSAFE, '\ufffd')
+}
+
+const cleanOrNull = (text: string | undefined) => (text == null ? null : clean(text))
+
 /** The security timeline. Record a row in the transaction that makes it true. */
 export class Timeline {
   constructor(private readonly broker: Broker) {}
 
-  record(row: TimelineEvent): void {
-    this.broker.store.insert('timeline', {
-      time: this.broker.clock.now(),
-      engine: 'Agent delegation',
-      event: row.event,
-      decision: row.decision,
-      workspace: row.workspace ?? null,
-      host: row.host ?? null,
-      sender: row.from ?? null,
-      recipient: row.to ?? null,
-      exchangeId: row.exchangeId ?? null,
-      detail: row.detail,
-    })
+  record(event: TimelineEvent): void {
+    const { store } = this.broker
+    if (store.database.inTransaction) this.#append(event)
+    else store.transaction(() => this.#append(event))
+  }
+
+  /** The head is read from the store each time, so a rollback leaves nothing stale behind. */
+  #append(event: TimelineEvent): void {
+    const { store, clock } = this.broker
+    const head = endOf(store, 'head') ?? ORIGIN
+    const row = {
+      // A row that someone put beyond the head must fail verification, not every later message.
+      seq: Math.max(head.seq, newestSeq(store)) + 1,
+      time: clock.now(),
+      engine: TIMELINE_ENGINE,
+      event: clean(event.event),
+      decision: clean(event.decision),
+      workspace: cleanOrNull(event.workspace),
+      host: cleanOrNull(event.host),
+      sender: cleanOrNull(event.from),
+      recipient: cleanOrNull(event.to),
+      exchangeId: cleanOrNull(event.exchangeId),
+      detail: clean(event.detail),
+      hash: '',
+    }
+    row.hash = hashOf(head.hash, row)
+    store.run('INSERT INTO timeline VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)', ...Object.values(row))
+    moveEnd(store, 'head', row)
   }
 }
