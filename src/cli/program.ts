@@ -3,6 +3,7 @@ import { version } from '../local-broker/installation.js'
 import { command } from './command.js'
 import { addBrokerCommands } from './commands/broker.js'
 import { addDelegationCommands } from './commands/delegation.js'
+import { addDemoCommand } from './commands/demo.js'
 import { addRequestCommands } from './commands/request.js'
 import { addRunCommands } from './commands/run.js'
 import { addScreenCommands } from './commands/screen.js'
@@ -23,6 +24,7 @@ export function buildProgram(): Command {
     .configureOutput({ outputError: () => {} })
     .addHelpText('after', '\nStart with:\n  bromure-relay demo\n  bromure-relay run claude --nick payments')
   for (const addCommands of [
+    addDemoCommand,
     addRunCommands,
     addRequestCommands,
     addBrokerCommands,

@@ -219,7 +219,7 @@ export class ExchangeLog {
   setProgress(entry: StoredEntry, progress: Progress, rewind = false): void {
     if (!rewind && progressSteps.indexOf(progress) <= progressSteps.indexOf(entry.progress)) return
     this.broker.store.run('UPDATE entries SET progress = ? WHERE position = ?', progress, entry.position)
-    if (progress === 'read') this.setStuck(entry.exchangeId, false)
+    if (progress === 'read' && entry.kind !== 'note') this.setStuck(entry.exchangeId, false)
     this.broker.feed.touch('exchange', entry.exchangeId)
     this.broker.emit('progress', { ...entry, progress })
   }

@@ -15,11 +15,10 @@ import { didYouMean, quote } from '../../model/names.js'
 import type { Broker } from '../broker.js'
 import { version } from '../installation.js'
 import { type Call, type Feature, parseInput, type Tool } from '../operation.js'
+import { MCP_SERVER_NAME } from '../programs/adapter.js'
 import type { Visit } from './doors.js'
 import { instructions } from './instructions.js'
 import { CALL_STAMP, type CallStamp, type Receipt, type ShimHello } from './shim-protocol.js'
-
-export const SERVER_NAME = 'bromure-delegation'
 
 /** How long after a restart a shim has to say whether it passed a result on. */
 const RECONNECT_GRACE_MS = 10_000
@@ -78,7 +77,7 @@ function serve(
   }
 
   const server = new Server(
-    { name: SERVER_NAME, version },
+    { name: MCP_SERVER_NAME, version },
     { capabilities: { tools: {} }, instructions, jsonSchemaValidator },
   )
   server.setRequestHandler(ListToolsRequestSchema, () => ({ tools: listing }))
