@@ -64,7 +64,7 @@ test('a mirror gets no text or name from an exchange with an end that it may not
       const texts = { title: 'SECRET', branch: 'SECRET', last: { text: 'SECRET' }, question: { text: 'SECRET' } }
       const exchange = { id: 'x', state: 'asked', requester: named(requester), worker: named(worker), ...texts }
       const seen = exchangeSeenBy({ clientId: 'viewer', serverId: 'server', grant: given, placeOf }, exchange)
-      if (!isGranted(requester) && !isGranted(worker)) return expect(seen).toBeUndefined()
+      if (!isGranted(requester) && !isGranted(worker)) return void expect(seen).toBeUndefined()
       expect(seen.state).toBe('asked')
       expect(JSON.stringify(seen).includes('SECRET')).toBe(maySee(requester) && maySee(worker))
     }),

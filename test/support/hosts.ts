@@ -98,7 +98,7 @@ export class Host {
   id = ''
   #token: string | undefined
   #agents: Agent[] = []
-  #workspaces = new Map<string, string>()
+  #workspaces = new Map<string, Promise<string>>()
 
   constructor(
     readonly name: string,
@@ -163,14 +163,15 @@ export class Host {
   }
 
   /** Makes the workspace on first use, and returns its folder. */
-  async workspace(name: string) {
-    if (!this.#workspaces.has(name)) {
+  workspace(name: string) {
+    const add = async () => {
       const folder = join(this.userHome, name)
       mkdirSync(folder, { recursive: true })
       const added = await this.api('POST', '/workspaces', { name, folder })
       if (added.error) throw new Error(added.error.message)
-      this.#workspaces.set(name, folder)
+      return folder
     }
+    if (!this.#workspaces.has(name)) this.#workspaces.set(name, add())
     return this.#workspaces.get(name)!
   }
 
