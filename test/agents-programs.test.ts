@@ -31,12 +31,12 @@ describe.each(programs)('%s', (program) => {
       request.prompt.includes(prompt) && !isNotice(request) ? step(request) : obedient(request)
   }
   async function submit(text: string) {
-    await terminal.type(text)
-    await worker.shows(text)
-    await terminal.type(' ', 300)
+    await terminal.type(text.slice(0, -1))
+    await worker.shows(text.slice(0, -1))
+    await terminal.type(text.slice(-1), 500)
     terminal.press('Enter')
   }
-  async function escape() {
+  async function pressEscape() {
     await terminal.type('\x1b', 300)
     if (only('opencode')) terminal.press('Escape')
     await worker.reaches('idle')
@@ -113,7 +113,7 @@ describe.each(programs)('%s', (program) => {
     await submit('listen')
     await asked('listen')
     await worker.shows(only('claude') ? 'bromure-delegation…' : 'wait')
-    await escape()
+    await pressEscape()
     await send('After Esc')
     expect((await reply()).text).toBe('Done: After Esc')
   })

@@ -20,6 +20,8 @@ export interface Permissions {
 /** Everything that starting a program takes. */
 export interface Launch {
   folder: string
+  /** The workspace's folder, if `folder` is a worktree that the broker made of it. */
+  worktreeOf?: string
   /** Files that the program reads at launch. It never needs to write there. */
   scratch: string
   /** The session's temp folder. */

@@ -213,6 +213,7 @@ export class Launcher {
         ...recipe,
         env: { ...recipe.env, BROMURE_RELAY_HOME: home.root },
         folder: session.folder,
+        worktreeOf: session.branch ? broker.workspaces.get(workspaceId)?.folder : undefined,
         scratch: join(this.launchFolder(workspaceId), sessionId),
         temp: home.tempFolder(workspaceId, sessionId),
         mcp: sessions.issueMcpLaunch(session),

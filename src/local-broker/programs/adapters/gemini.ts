@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs'
-import { mkdir, writeFile } from 'node:fs/promises'
+import { mkdir, readFile, writeFile } from 'node:fs/promises'
 import { homedir } from 'node:os'
-import { join } from 'node:path'
+import { dirname, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { type Adapter, type Freedom, type Launch, MCP_SERVER_NAME, TOOL_TIMEOUT_MS } from '../adapter.js'
 import { type Environment, type Flags, flagValue, shellLine, splitFlags } from '../command.js'
@@ -36,6 +36,18 @@ async function writeExtension({ env, mcp, hook }: Launch): Promise<void> {
   await writeFile(join(folder, 'gemini-extension.json'), JSON.stringify(manifest))
 }
 
+/** Claude Code and Codex trust a worktree of a trusted repository. This has Gemini CLI do the same, for one launch. */
+async function inheritsTrust({ env, folder, worktreeOf }: Launch): Promise<boolean> {
+  if (!worktreeOf) return false
+  const file = env.GEMINI_CLI_TRUSTED_FOLDERS_PATH ?? join(geminiFolder(env), 'trustedFolders.json')
+  const rules: Record<string, string> = await readFile(file, 'utf8').then(JSON.parse).catch(() => ({}))
+  const decisionFor = (path: string) =>
+    Object.entries(rules)
+      .filter(([rule, decision]) => `${path}/`.startsWith(join(decision === 'TRUST_PARENT' ? dirname(rule) : rule, '/')))
+      .sort(([a], [b]) => b.length - a.length)[0]?.[1]
+  return decisionFor(folder) === undefined && (decisionFor(worktreeOf)?.startsWith('TRUST_') ?? false)
+}
+
 /** The row of the input line. Gemini CLI draws its own cursor, so the terminal's says nothing. */
 function inputRow({ lines }: Screen): number | undefined {
   const rule = lines.findLastIndex((line) => /^─{20,}\s*$/.test(line))
@@ -66,7 +78,7 @@ export const gemini: Adapter = {
     return {
       args: [
         ...(conversation ? splitFlags(launch.args, { '-r': 1, '--resume': 1, '--session-id': 1 }).rest : launch.args),
-        `--include-directories=${launch.temp}`,
+        ...((await inheritsTrust(launch)) ? ['--skip-trust'] : []),
         ...(model && !flagValue(launch.args, '-m', '--model') ? [`--model=${model}`] : []),
         ...(conversation ? [`--resume=${conversation.id}`] : prompt ? [`--prompt-interactive=${prompt}`] : []),
       ],
