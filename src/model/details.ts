@@ -3,6 +3,8 @@ import { z } from 'zod'
 /** The structured parts of a message. They are screened with its text, and shown to the recipient under these names. */
 export const detailsSchema = z.object({
   title: z.string().optional(),
+  nickname: z.string().optional(),
+  reason: z.string().optional(),
   contract: z.string().optional(),
   scope: z.array(z.string()).optional(),
   user_request: z.string().optional(),
