@@ -1,0 +1,90 @@
+import { Laptop, Lock, User } from 'lucide-react'
+import type { CSSProperties } from 'react'
+import type { EndView, SessionState, SessionView } from '../../model/views.js'
+import { recordsOf, useWorld } from '../data/world.js'
+import { sessionHref } from '../route.js'
+import { common } from '../words.js'
+import { Tag } from './basics.js'
+
+type Named = Pick<SessionView, 'nickname' | 'title'>
+
+const HUE_STEP = 47
+
+export function Avatar({ id, name, state }: { id: string; name: string; state?: SessionState | undefined }) {
+  const hue = ([...id].reduce((sum, character) => sum + character.charCodeAt(0), 0) * HUE_STEP) % 360
+  const initial = /[\p{L}\p{N}]/u.exec(name)?.[0].toUpperCase() ?? '·'
+  return (
+    <span className="avatar" style={{ '--hue': hue } as CSSProperties} data-initial={initial} aria-hidden>
+      {state && <span className="dot" data-state={state} />}
+    </span>
+  )
+}
+
+export const SessionAvatar = ({ session }: { session: SessionView }) => (
+  <Avatar id={session.id} name={session.nickname ?? session.title} state={session.state} />
+)
+
+/** The title with the nickname beside it. A title that only repeats the nickname is left out. */
+export function SessionName({ nickname, title }: Named) {
+  if (nickname === `@${title}`) return <span className="name clip">{nickname}</span>
+  return (
+    <>
+      <span className="name clip">{title}</span> {nickname && <span className="nickname clip">{nickname}</span>}
+    </>
+  )
+}
+
+export const isPerson = (end: EndView): boolean => end.workspaceId === null
+
+export function shortName(end: EndView | null): string {
+  if (!end) return common.outsideGrant
+  return isPerson(end) ? common.person : (end.nickname ?? (end.title || common.untitled))
+}
+
+/** One end of an exchange. It links to its session if this page can show that. */
+export function End({ end, short = false }: { end: EndView | null; short?: boolean }) {
+  const session = useWorld((world) => (end ? recordsOf(world, end.hostId).session.get(end.sessionId) : undefined))
+  if (!end || isPerson(end)) {
+    return (
+      <span className="end muted">
+        <span className="avatar">{end ? <User /> : <Lock />}</span>
+        <span className="clip">{shortName(end)}</span>
+      </span>
+    )
+  }
+  const { nickname, title } = session ?? end
+  const content = (
+    <>
+      <Avatar id={end.sessionId} name={nickname ?? title} state={session?.state} />
+      {short ? <span className="name clip">{nickname ?? title}</span> : <SessionName {...{ nickname, title }} />}
+    </>
+  )
+  if (!session) return <span className="end">{content}</span>
+  return (
+    <a className="end" href={sessionHref(end.hostId, end.sessionId)}>
+      {content}
+    </a>
+  )
+}
+
+/** Where an end is, as far as that differs from where the reader stands. */
+export function Whereabouts(props: {
+  end: EndView | null
+  hostId: string | undefined
+  workspaceId?: string | null | undefined
+}) {
+  const { end, hostId, workspaceId } = props
+  // A mirrored server goes by the name that this host gave it.
+  const hostName = useWorld((world) => end && (recordsOf(world).host.get(end.hostId)?.name ?? end.host))
+  if (!end) return null
+  return (
+    <>
+      {end.workspace && end.workspaceId !== workspaceId && <Tag title={common.workspace}>{end.workspace}</Tag>}
+      {end.hostId !== hostId && (
+        <Tag icon={Laptop} title={common.host}>
+          {hostName}
+        </Tag>
+      )}
+    </>
+  )
+}
