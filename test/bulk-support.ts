@@ -1,5 +1,5 @@
 import { once } from 'node:events'
-import { type AddressInfo, connect, createServer, type Socket } from 'node:net'
+import { type AddressInfo, createServer } from 'node:net'
 import { tcp } from '@libp2p/tcp'
 import { tls } from '@libp2p/tls'
 import { yamux } from '@libp2p/yamux'
@@ -8,12 +8,8 @@ import { createLibp2p } from 'libp2p'
 import { onTestFinished } from 'vitest'
 import { BulkTransfers } from '../dist/mirror-tunnel/bulk/bulk-transfers.js'
 import { fileHost, quietly } from './files-support.js'
-
-Promise.withResolvers ??= (() => {
-  const parts: any = {}
-  parts.promise = new Promise((resolve, reject) => Object.assign(parts, { resolve, reject }))
-  return parts
-}) as any
+import { startWire } from './files-wire.js'
+import '../dist/mirror-tunnel/network/node-20.js'
 
 async function bulkHost(listen: string[]) {
   const host = fileHost()
@@ -46,44 +42,15 @@ async function bulkHost(listen: string[]) {
 export async function linkedHosts({ receiverDials = false, lanes = true } = {}) {
   const [listener, dialler] = [await bulkHost(['/ip4/127.0.0.1/tcp/0']), await bulkHost([])]
   const nodePort = Number(listener.node.getMultiaddrs()[0]!.toString().split('/')[4])
-  const sockets = new Set<Socket>()
-  const wire = {
-    stream: 0,
-    lane: 0,
-    onBytes: () => {},
-    cut() {
-      for (const socket of sockets) socket.destroy()
-    },
-  }
-  const listen = async (onHead: (socket: Socket, head: Buffer) => void) => {
-    const server = createServer((socket) =>
-      socket.on('error', () => {}).once('data', (head) => onHead(socket.pause(), head)),
-    )
-    await once(server.listen(0, '127.0.0.1'), 'listening')
-    onTestFinished(() => {
-      wire.cut()
-      server.close()
-    })
-    return (server.address() as AddressInfo).port
-  }
-  const lanePort = await listen((socket, head) => (lanes ? listener.bulk.acceptLane(socket, head) : socket.destroy()))
-  const port = await listen((near, head) => {
-    const kind = head[0] === 0x16 ? 'lane' : 'stream'
-    const far = connect({ port: kind === 'lane' ? lanePort : nodePort, host: '127.0.0.1', noDelay: true })
-    // A handshake may arrive in pieces.
-    far.write(head.subarray(0, 3), () => far.write(head.subarray(3)))
-    for (const [from, to] of [
-      [near, far],
-      [far, near],
-    ] as const) {
-      sockets.add(from.setNoDelay())
-      from.on('error', () => {}).on('close', () => to.destroy())
-      from.on('data', (data) => {
-        wire[kind] += data.length
-        wire.onBytes()
-      })
-      from.pipe(to)
-    }
+  const sharedPort = createServer((socket) => {
+    socket.once('data', (head) => (lanes ? listener.bulk.acceptLane(socket.pause(), head) : socket.destroy()))
+  })
+  await once(sharedPort.listen(0, '127.0.0.1'), 'listening')
+  const lanePort = (sharedPort.address() as AddressInfo).port
+  const wire = await startWire({ stream: nodePort, lane: lanePort })
+  onTestFinished(() => {
+    wire.close()
+    sharedPort.close()
   })
 
   const [receiver, sender] = receiverDials ? [dialler, listener] : [listener, dialler]
@@ -92,7 +59,7 @@ export async function linkedHosts({ receiverDials = false, lanes = true } = {}) 
     for (const { node } of [listener, dialler])
       for (const old of node.getConnections()) old.abort(new Error('Replaced'))
     const accepted = once(listener.node as any, 'connection:open')
-    const dialled = await dialler.node.dial(multiaddr(`/ip4/127.0.0.1/tcp/${port}`), { force: true })
+    const dialled = await dialler.node.dial(multiaddr(`/ip4/127.0.0.1/tcp/${wire.port}`), { force: true })
     const [{ detail }] = await accepted
     return receiverDials ? dialled : detail
   }

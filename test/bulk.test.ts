@@ -21,16 +21,6 @@ function mixedFolder(largeMib: number) {
   return files
 }
 
-/** Runs `act` once, when the wire has carried `bytes` more. */
-function after(wire, bytes: number, act: () => void) {
-  const mark = wire.lane + wire.stream + bytes
-  wire.onBytes = () => {
-    if (wire.lane + wire.stream < mark) return
-    wire.onBytes = () => {}
-    act()
-  }
-}
-
 async function expectRetryable(fetching: Promise<unknown>) {
   const error = await fetching.catch((error) => error)
   expect(error).toBeInstanceOf(Error)
@@ -58,13 +48,13 @@ describe.each(routes)('over $route', (options) => {
     sender.write(mixedFolder(120))
     const { parcel, names } = await sender.pack(['d'])
     for (const mib of [3, 70]) {
-      after(wire, mib * MIB, wire.cut)
+      wire.after(mib * MIB, wire.cut)
       await expectRetryable(fetch(parcel))
       await reconnect()
     }
     expect(await fetch(parcel)).toEqual({ names })
     expect(describeTree(await receiver.publish('staged'))).toEqual(describeTree(sender.workspace))
-    expect(wire.lane + wire.stream).toBeLessThan(parcel.bytes + 30 * MIB)
+    expect(wire.bytes).toBeLessThan(parcel.bytes + 30 * MIB)
   })
 })
 
@@ -73,19 +63,19 @@ test.each(['sender', 'receiver'] as const)('a transfer resumes after kill -9 on 
   const { sender, receiver, wire } = link
   sender.write(mixedFolder(120))
   const { parcel } = await sender.pack(['d'])
-  after(wire, 110 * MIB, () => process.kill(link[side].parcels.helper.pid!, 'SIGKILL'))
+  wire.after(110 * MIB, () => process.kill(link[side].parcels.helper.pid!, 'SIGKILL'))
   await expectRetryable(link.fetch(parcel))
-  const before = wire.lane + wire.stream
+  const before = wire.bytes
   await link.fetch(parcel)
   expect(describeTree(await receiver.publish('staged'))).toEqual(describeTree(sender.workspace))
-  expect(wire.lane + wire.stream - before).toBeLessThan(parcel.bytes - 40 * MIB)
+  expect(wire.bytes - before).toBeLessThan(parcel.bytes - 40 * MIB)
 })
 
 test('what was written after the last checkpoint is replaced, and a finished fetch moves nothing again', async () => {
   const { sender, receiver, wire, fetch, reconnect } = await linkedHosts({ lanes: false })
   sender.write(mixedFolder(8))
   const { parcel, names } = await sender.pack(['d'])
-  after(wire, 4 * MIB, wire.cut)
+  wire.after(4 * MIB, wire.cut)
   await expectRetryable(fetch(parcel))
   const checkpoint = join(receiver.parcels.stagingFolder('staged'), 'checkpoint.json')
   const early = fs.readFileSync(checkpoint)
@@ -112,7 +102,7 @@ test('a copy kept in the middle of a transfer takes over when the files change',
     fs.rmSync(join(sender.workspace, 'd'), { recursive: true })
     process.kill(pid, 'SIGCONT')
   }
-  after(wire, 10 * MIB, keepAndChange)
+  wire.after(10 * MIB, keepAndChange)
   await fetch(parcel)
   expect(fs.readdirSync(sender.workspace)).toEqual([])
   expect(describeTree(await receiver.publish('staged'))).toEqual(expected)
@@ -122,7 +112,7 @@ test('a file that grows while it is sent is refused by name', async () => {
   const { sender, wire, fetch } = await linkedHosts()
   sender.write({ 'growing.log': randomBytes(80 * MIB) })
   const { parcel } = await sender.pack(['growing.log'])
-  after(wire, 10 * MIB, () => fs.appendFileSync(join(sender.workspace, 'growing.log'), 'more'))
+  wire.after(10 * MIB, () => fs.appendFileSync(join(sender.workspace, 'growing.log'), 'more'))
   await expect(fetch(parcel)).rejects.toMatchObject({
     code: 'files_changed',
     message: expect.stringContaining('growing.log'),
@@ -145,7 +135,7 @@ test('text is compressed on the way', async () => {
   sender.write({ 'a.log': 'one line of a log\n'.repeat(200_000) })
   const { parcel } = await sender.pack(['a.log'])
   await fetch(parcel)
-  expect(wire.lane + wire.stream).toBeLessThan(parcel.bytes / 2)
+  expect(wire.bytes).toBeLessThan(parcel.bytes / 2)
 })
 
 test('a wrong key opens no lane and harms no transfer, nor do many fetches at once', async () => {
