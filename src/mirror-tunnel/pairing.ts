@@ -9,6 +9,7 @@ import { limits } from '../model/limits.js'
 import { parseName } from '../model/names.js'
 import type { Grant } from '../model/scope.js'
 import { addressesSchema } from './link/frames.js'
+import { HOST_ID } from './network/addresses.js'
 
 const CODE_PREFIX = 'bromure_'
 
@@ -44,7 +45,7 @@ export function readCode(code: string): Invitation {
       .toString()
       .split(' ')
     const schema = z.object({
-      hostId: z.string().regex(/^\w{40,60}$/),
+      hostId: z.string().regex(HOST_ID),
       secret: z.string(),
       addresses: addressesSchema.min(1),
     })
@@ -98,18 +99,14 @@ export function changeGrant(broker: Broker, client: Link, grant: Grant): Link {
 }
 
 /** Revokes a client, or stops mirroring a server. Whatever was open with it fails, with the reason. */
-export function unpair(broker: Broker, link: Link): void {
+export function unpair(broker: Broker, link: Link, why: string): void {
   broker.store.transaction(() => {
-    abandonLink(
-      broker,
-      link,
-      link.role === 'client' ? `${link.name} was revoked.` : `This host no longer mirrors ${link.name}.`,
-    )
+    abandonLink(broker, link, why)
     broker.timeline.record({
       event: 'pairing',
       decision: 'revoked',
       host: link.name,
-      detail: `${link.role} ${link.hostId}`,
+      detail: `${link.role} ${link.hostId}: ${why}`,
     })
     broker.links.remove(link)
   })

@@ -13,12 +13,17 @@ import {
   threadSchema,
 } from '../model/views.js'
 import { runningTunnel, tunnelOf } from './loader.js'
-import { parseEndpoint } from './network/addresses.js'
+import { parseAnnounced, parseEndpoint, parseRelay } from './network/addresses.js'
 import { changeGrant, invite, unpair } from './pairing.js'
 import type { Sharing } from './tunnel.js'
 
 const byId = z.object({ id: z.string() })
-const shareSchema = z.object({ on: z.boolean(), port: z.int().nullable(), addresses: z.array(z.string()) })
+const shareSchema = z.object({
+  on: z.boolean(),
+  port: z.int().nullable(),
+  addresses: z.array(z.string()),
+  relayProblem: z.string().optional().describe('Why the relay does not carry this host at present'),
+})
 export type ShareReport = z.infer<typeof shareSchema>
 
 const grantInput = z.object({
@@ -43,7 +48,12 @@ function grantOf({ workspaces: all }: Broker, { workspaces, viewOnly }: Grant): 
 
 async function shareReport(broker: Broker): Promise<ShareReport> {
   const tunnel = await runningTunnel(broker)
-  return { on: tunnel?.port !== undefined, port: tunnel?.port ?? null, addresses: tunnel?.addresses() ?? [] }
+  return {
+    on: tunnel?.port !== undefined,
+    port: tunnel?.port ?? null,
+    addresses: tunnel?.addresses() ?? [],
+    relayProblem: tunnel?.relayProblem,
+  }
 }
 
 const sharingRoutes = [
@@ -58,8 +68,13 @@ const sharingRoutes = [
   defineRoute({
     method: 'PUT',
     path: '/share',
-    summary: 'Turns sharing on or off. `listen` and `announce` are HOST:PORT. With neither, the last ones hold.',
-    input: z.object({ on: z.boolean(), listen: z.string().optional(), announce: z.string().optional() }),
+    summary: 'Turns sharing on or off. With no other field, the last settings hold.',
+    input: z.object({
+      on: z.boolean(),
+      listen: z.string().optional().describe('HOST:PORT'),
+      announce: z.string().optional().describe('HOST:PORT, or the ws:// or wss:// URL of a reverse proxy'),
+      relay: z.string().nullable().optional().describe('The address that a relay printed, or null for none'),
+    }),
     output: shareSchema,
     async run(broker, input) {
       const { store, timeline } = broker
@@ -67,10 +82,12 @@ const sharingRoutes = [
       const last = store.recall<Sharing>('lastShare')
       if (input.on) {
         const announce =
-          input.announce === undefined ? (input.listen ? undefined : last?.announce) : parseEndpoint(input.announce)
+          input.announce === undefined ? (input.listen ? undefined : last?.announce) : parseAnnounced(input.announce)
         const wanted = input.listen === undefined ? last?.listen : parseEndpoint(input.listen)
-        const listen = await (await tunnelOf(broker)).share({ listen: wanted, announce })
-        for (const key of ['share', 'lastShare']) store.remember(key, { listen, announce })
+        const relay =
+          input.relay === undefined ? last?.relay : input.relay === null ? undefined : parseRelay(input.relay)
+        const listen = await (await tunnelOf(broker)).share({ listen: wanted, announce, relay }, Boolean(input.relay))
+        for (const key of ['share', 'lastShare']) store.remember(key, { listen, announce, relay })
       } else {
         store.remember('share', undefined)
         ;(await runningTunnel(broker))?.unshare()
@@ -126,7 +143,7 @@ const sharingRoutes = [
     output: clientViewSchema,
     run(broker, { id }) {
       const client = broker.links.require('client', id)
-      unpair(broker, client)
+      unpair(broker, client, `${client.name} was revoked.`)
       return clientView(broker, client)
     },
   }),
@@ -172,8 +189,8 @@ const mirrorRoutes = [
     output: hostViewSchema,
     async run(broker, { id }) {
       const server = broker.links.require('server', id)
-      ;(await tunnelOf(broker)).dropMirror(server.hostId)
-      unpair(broker, server)
+      ;(await tunnelOf(broker)).leave(server.hostId)
+      unpair(broker, server, `This host no longer mirrors ${server.name}.`)
       return serverView(broker, server)
     },
   }),

@@ -7,14 +7,18 @@ import { DEFAULT_SHARE_PORT } from './constants.js'
 import { privateKeyOf } from './identity.js'
 import { MirrorClient } from './link/mirror-client.js'
 import { MirrorServer } from './link/mirror-server.js'
-import { addressesOf, type Endpoint, toMultiaddr } from './network/addresses.js'
+import { addressesOf, type Endpoint } from './network/addresses.js'
 import { Network } from './network/network.js'
 import { listenOn, type SharedPort } from './network/shared-port.js'
+import { watchSurroundings } from './network/surroundings.js'
 import { readCode } from './pairing.js'
+import type { Reservation } from './relay/relays.js'
 
 export interface Sharing {
   listen?: Endpoint | undefined
-  announce?: Endpoint | undefined
+  /** These two are multiaddrs. */
+  announce?: string | undefined
+  relay?: string | undefined
 }
 
 /** Everything that this host has running towards other hosts. */
@@ -23,7 +27,9 @@ export class Tunnel {
   readonly #bulk: BulkTransfers
   readonly #server: MirrorServer
   #port: SharedPort | undefined
-  #announce: Endpoint | undefined
+  #announce: string | undefined
+  #reservation: Reservation | undefined
+  readonly #stopWatching = watchSurroundings(() => this.#refresh())
 
   private constructor(
     private readonly broker: Broker,
@@ -39,7 +45,11 @@ export class Tunnel {
         if (entry?.parcel) broker.emit('transfer', entry.exchangeId, bytes, entry.parcel.bytes)
       },
     })
-    this.#server = new MirrorServer({ broker, node, bulk: this.#bulk, addresses: () => this.addresses() })
+    this.#server = new MirrorServer({
+      ...{ broker, network, bulk: this.#bulk },
+      addresses: () => this.addresses(),
+      onAdmitted: (connection) => this.#port?.admit(connection),
+    })
   }
 
   static async start(broker: Broker): Promise<Tunnel> {
@@ -56,11 +66,18 @@ export class Tunnel {
 
   addresses(): string[] {
     if (!this.#port) return []
-    return this.#announce ? [toMultiaddr(this.#announce)] : addressesOf(this.#port)
+    const own = this.#announce ? [this.#announce] : addressesOf(this.#port)
+    return this.#reservation ? [...own, this.#reservation.address] : own
   }
 
-  /** Returns the endpoint that it listens on, with the port that it got. */
-  async share({ listen, announce }: Sharing): Promise<Endpoint> {
+  get relayProblem(): string | undefined {
+    return this.#reservation?.problem
+  }
+
+  /** Returns the endpoint that it listens on, with the port that it got. With `mustReachRelay`, a relay that is not there is refused. */
+  async share({ listen, announce, relay }: Sharing, mustReachRelay = false): Promise<Endpoint> {
+    const relays = relay ? await this.network.loadRelays() : undefined
+    if (relay && mustReachRelay) await relays?.check(relay)
     const accept = { link: this.network.accept.bind(this.network), lane: this.#bulk.acceptLane.bind(this.#bulk) }
     const wanted = listen ?? { host: '0.0.0.0', port: DEFAULT_SHARE_PORT }
     if (this.#port?.host !== wanted.host || (wanted.port !== 0 && this.#port.port !== wanted.port)) {
@@ -72,6 +89,12 @@ export class Tunnel {
       this.#port = port
     }
     this.#announce = announce
+    if (this.#reservation?.address !== relay) {
+      this.#reservation?.release()
+      this.#reservation = relay ? relays?.reserve(relay) : undefined
+    }
+    if (mustReachRelay) await this.#reservation?.firstTry
+    this.#server.refresh()
     return { host: this.#port.host, port: this.#port.port }
   }
 
@@ -79,6 +102,8 @@ export class Tunnel {
     this.#server.disconnectAll()
     this.#port?.close()
     this.#port = undefined
+    this.#reservation?.release()
+    this.#reservation = undefined
   }
 
   async addMirror(code: string, typedName: string | undefined): Promise<Link> {
@@ -98,16 +123,24 @@ export class Tunnel {
     return links.require('server', ref.hostId)
   }
 
-  dropMirror(hostId: string): void {
-    this.clients.get(hostId)?.stop()
+  /** Stops mirroring a server, and tells it so if it can be told. */
+  leave(hostId: string): void {
+    this.clients.get(hostId)?.stop({ type: 'leave' })
     this.clients.delete(hostId)
   }
 
   async stop(): Promise<void> {
-    for (const hostId of this.clients.keys()) this.dropMirror(hostId)
+    this.#stopWatching()
+    for (const client of this.clients.values()) client.stop()
     this.unshare()
     await this.#bulk.stop()
     await this.network.stop()
+  }
+
+  #refresh(): void {
+    this.network.relays?.refresh()
+    this.#server.refresh()
+    for (const client of this.clients.values()) client.refresh()
   }
 
   #newClient(hostId: string): MirrorClient {
@@ -115,7 +148,7 @@ export class Tunnel {
   }
 
   #keep(hostId: string, client: MirrorClient): void {
-    this.dropMirror(hostId)
+    this.clients.get(hostId)?.stop()
     this.clients.set(hostId, client)
     this.broker.attempt(() => client.keepConnected())
   }

@@ -5,6 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { parseArgs } from 'node:util'
 import { type Host, startHost, stopHosts, until } from '../support/hosts.js'
 import { InProcessHost, pair } from '../support/in-process.js'
+import { stopHostsOnSignal } from '../support/signals.js'
 import { openDescriptors, residentMB } from '../support/usage.js'
 
 // One server with 50 clients, and one client with 20 servers. Those two are real processes, and are measured.
@@ -16,6 +17,7 @@ const [CLIENTS, SERVERS, SAMPLES, RESTART_MS] = [50, 20, 120, 15_000]
 /** Each broker that handles files starts a helper process, so only the first few peers do. */
 const PEERS_WITH_FILES = 3
 
+stopHostsOnSignal()
 const totals = { replies: 0, withFiles: 0, restarts: 0, slowestMs: 0 }
 const problems: string[] = []
 

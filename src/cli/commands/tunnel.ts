@@ -1,4 +1,7 @@
 import { type Command, Option } from 'commander'
+import { Home } from '../../local-broker/home.js'
+import { DEFAULT_RELAY_PORT } from '../../mirror-tunnel/constants.js'
+import type { RelayOptions } from '../../mirror-tunnel/relay/relay-server.js'
 import type { ShareReport } from '../../mirror-tunnel/routes.js'
 import { Refusal } from '../../model/errors.js'
 import type { ClientView, HostView, SessionView } from '../../model/views.js'
@@ -30,12 +33,15 @@ function addServerCommands(program: Command): void {
   const share = group(program, 'share', 'Let other hosts mirror this one. Off by default')
   command(share, 'on', 'Listen for paired hosts', 'share on')
     .option('--listen <host:port>', 'where to listen (default: the last place, else 0.0.0.0:7458)')
-    .option('--announce <host:port>', 'the address to put in codes, as behind a port forward')
-    .action(async ({ listen, announce }: { listen?: string; announce?: string }) => {
+    .option('--announce <address>', "what clients dial: a port forward's HOST:PORT, or a reverse proxy's wss:// URL")
+    .option('--relay <address>', 'also be reachable through this relay, as `bromure-relay relay` prints it')
+    .option('--no-relay', 'stop using a relay')
+    .action(async ({ listen, announce, relay }: { listen?: string; announce?: string; relay?: string | false }) => {
       await ensureBroker()
       show(
-        await api<ShareReport>('PUT', '/share', { on: true, listen, announce }),
-        ({ port }) => `Sharing on port ${port}. Only paired hosts get in: pair one with \`bromure-relay invite\`.`,
+        await api<ShareReport>('PUT', '/share', { on: true, listen, announce, relay: relay === false ? null : relay }),
+        ({ port, relayProblem }) =>
+          `Sharing on port ${port}. Only paired hosts get in: pair one with \`bromure-relay invite\`.${relayProblem ? `\n${relayProblem}` : ''}`,
       )
     })
   command(share, 'off', 'Stop listening. Pairings and queued replies stay', 'share off').action(async () =>
@@ -84,8 +90,26 @@ function describeLink({ link, route, roundTripMs, lastSeen, problem }: HostView)
   return `last seen ${formatTime(lastSeen)}. ${problem ?? ''}`
 }
 
+function addRelayCommand(program: Command): void {
+  command(program, 'relay', 'Carry links between hosts that are behind NAT, until stopped', 'relay --allow ID,ID')
+    .option('--allow <ids>', "the servers and clients that may use it, by `status --json`'s hostId", commaList)
+    .option('--listen <host:port>', 'where to listen', `0.0.0.0:${DEFAULT_RELAY_PORT}`)
+    .option('--announce <address>', 'the HOST:PORT or wss:// URL that hosts reach it at, if that differs')
+    .action(async (options: RelayOptions) => {
+      const { startRelay } = await import('../../mirror-tunnel/relay/relay-server.js')
+      const { stop, ...relay } = await startRelay(new Home(), options)
+      for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => stop().then(() => process.exit(0)))
+      show(
+        relay,
+        ({ port, address }) =>
+          `The relay listens on port ${port}. On each server, run:\n\nbromure-relay share on --relay ${address}`,
+      )
+    })
+}
+
 export function addTunnelCommands(program: Command): void {
   addServerCommands(program)
+  addRelayCommand(program)
   const mirror = group(program, 'mirror', 'The hosts that this one mirrors, and can send requests to')
   command(mirror, 'add <code...>', 'Pair with the host that made the code', 'mirror add bromure_Dcq7…')
     .option('--name <name>', 'what to call it here (default: its own name)')

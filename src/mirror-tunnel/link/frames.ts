@@ -11,7 +11,7 @@ import {
   threadSchema,
   workspaceViewSchema,
 } from '../../model/views.js'
-import { CHANGES_PER_FRAME } from '../constants.js'
+import { CHANGES_PER_FRAME, PROTOCOL_VERSION } from '../constants.js'
 
 const frame = <Type extends string, Shape extends z.ZodRawShape>(type: Type, shape: Shape) =>
   z.object({ type: z.literal(type), ...shape })
@@ -20,6 +20,11 @@ const name = z.string().max(limits.nameCharacters)
 const seq = z.int().min(1)
 const exchangeId = idSchema('x')
 export const addressesSchema = z.array(z.string().regex(/^[!-~]{1,300}$/)).max(32)
+
+const pingFrames = [frame('ping', { sentAt: z.number() }), frame('pong', { sentAt: z.number() })] as const
+const seenAt = z.object({ host: z.union([z.ipv4(), z.ipv6()]), port: z.int().min(1).max(65535) })
+/** Where the relay sees the sender. The client asks, the server answers, and both dial. */
+const punchFrame = frame('punch', { seenAt })
 
 /** Either host sends these, about its own side of its own exchanges. */
 const syncFrames = [
@@ -40,8 +45,7 @@ const syncFrames = [
   frame('receipts', {
     receipts: z.array(z.object({ exchangeId, seq, progress: progressSchema })).max(CHANGES_PER_FRAME),
   }),
-  frame('ping', { sentAt: z.number() }),
-  frame('pong', { sentAt: z.number() }),
+  ...pingFrames,
 ] as const
 
 const change = <Kind extends string, Value extends z.ZodType>(kind: Kind, value: Value) =>
@@ -50,6 +54,9 @@ const change = <Kind extends string, Value extends z.ZodType>(kind: Kind, value:
 export const clientFrameSchema = z.discriminatedUnion('type', [
   ...syncFrames,
   frame('hello', { version: z.int(), name, secret: z.string().max(100).optional() }),
+  punchFrame,
+  /** The client has stopped mirroring for good. */
+  frame('leave', {}),
   frame('query', {
     id: z.int(),
     what: z.enum(['exchanges', 'thread']),
@@ -62,6 +69,8 @@ export const serverFrameSchema = z.discriminatedUnion('type', [
   ...syncFrames,
   /** Comes first, and again before each new snapshot. */
   frame('welcome', { name, grant: grantSchema, addresses: addressesSchema }),
+  frame('addresses', { addresses: addressesSchema }),
+  punchFrame,
   frame('denied', { why: z.enum(['bad_code', 'unpaired', 'version']), version: z.int() }),
   frame('changes', {
     changes: z
@@ -78,6 +87,10 @@ export const serverFrameSchema = z.discriminatedUnion('type', [
   frame('result', { id: z.int(), result: z.union([exchangePageSchema, threadSchema]).nullable() }),
 ])
 
+/** What a relay and its hosts say to each other, apart from libp2p's own circuit protocol. */
+export const relayFrameSchema = z.discriminatedUnion('type', [...pingFrames, frame('seen', { seenAt })])
+
+export type RelayFrame = z.infer<typeof relayFrameSchema>
 export type ClientFrame = z.infer<typeof clientFrameSchema>
 export type ServerFrame = z.infer<typeof serverFrameSchema>
 export type SyncFrame = z.infer<(typeof syncFrames)[number]>
@@ -90,4 +103,9 @@ export function inBatches<Item>(items: Item[]): Item[][] {
   return Array.from({ length: Math.ceil(items.length / CHANGES_PER_FRAME) }, (_, index) =>
     items.slice(index * CHANGES_PER_FRAME, (index + 1) * CHANGES_PER_FRAME),
   )
+}
+
+export function versionAdvice(other: string, version: number): string {
+  const older = version < PROTOCOL_VERSION ? other : 'this host'
+  return `Upgrade bromure-relay on ${older}: ${other} speaks protocol ${version}, and this host ${PROTOCOL_VERSION}.`
 }

@@ -4,16 +4,19 @@ import { type Courier, type Outcome, receive } from '../../local-broker/exchange
 import { type Exchange, linkOf, type StoredEntry } from '../../local-broker/exchanges/exchange-log.js'
 import { endView } from '../../local-broker/exchanges/views.js'
 import { type LinkRef, linkKey, sideOfHost } from '../../local-broker/links/links.js'
+import { writtenText } from '../../model/details.js'
 import { type Entry, otherSide, type Progress } from '../../model/entry.js'
 import { describeError, Refusal } from '../../model/errors.js'
+import { limits } from '../../model/limits.js'
 import type { BulkTransfers } from '../bulk/bulk-transfers.js'
-import { IN_FLIGHT, RETOLD_ENTRIES, RETRY_ENTRY_MS } from '../constants.js'
+import { IN_FLIGHT, IN_FLIGHT_CHARACTERS, PACE_MS, RETOLD_ENTRIES, RETRY_ENTRY_MS } from '../constants.js'
 import { type FrameOf, inBatches, type SyncFrame } from './frames.js'
 
 export interface SyncChannel {
   connection: Connection
   closed: AbortSignal
   send(frame: SyncFrame): void
+  charge(ms: number): void
   close(why: string): void
 }
 
@@ -21,13 +24,17 @@ type Receipt = FrameOf<'receipts'>['receipts'][number]
 
 const RECEIPT_DELAY_MS = 5
 
+const weightOf = ({ text, details }: Entry) => 1 + Math.floor(writtenText(text, details).length / IN_FLIGHT_CHARACTERS)
+/** Each share may be overrun by its last entry. Then twice that, since an entry that was taken back may overlap with its own first try. */
+const MOST_ARRIVING = 2 * (IN_FLIGHT.plain + IN_FLIGHT.withFiles + (2 * limits.textBytes) / IN_FLIGHT_CHARACTERS)
+
 /** The entry being received in each exchange. It outlives a connection, so that a new one waits for the old to let go. */
 const arrivingOf = perBroker(() => new Map<string, { stop: AbortController; done: Promise<void> }>())
 
 /** Keeps both hosts' logs equal over one connection. Each exchange has one entry in flight, so they never hold each other up. */
 export class LogSync {
   readonly #waiting: Set<string>
-  readonly #inFlight = new Map<string, { seq: number; share: keyof typeof IN_FLIGHT }>()
+  readonly #inFlight = new Map<string, { seq: number; share: keyof typeof IN_FLIGHT; weight: number }>()
   readonly #receipts: Receipt[] = []
   #arriving = 0
 
@@ -70,7 +77,7 @@ export class LogSync {
   #pump(): void {
     const { broker } = this
     const room = { ...IN_FLIGHT }
-    for (const { share } of this.#inFlight.values()) room[share]--
+    for (const { share, weight } of this.#inFlight.values()) room[share] -= weight
     const frames: SyncFrame[] = []
     for (const exchangeId of this.#waiting) {
       if (room.plain <= 0) break
@@ -79,8 +86,9 @@ export class LogSync {
       if (entry && room[share] <= 0) continue
       this.#waiting.delete(exchangeId)
       if (!entry) continue
-      room[share]--
-      this.#inFlight.set(exchangeId, { seq: entry.seq, share })
+      const weight = weightOf(entry)
+      room[share] -= weight
+      this.#inFlight.set(exchangeId, { seq: entry.seq, share, weight })
       frames.push(this.#frameOf(entry))
     }
     if (frames.length > 0) this.#sendOnceFlushed(frames)
@@ -117,16 +125,19 @@ export class LogSync {
     if (this.#inFlight.get(exchangeId)?.seq !== seq || !exchange || !entry) return
     if ('stored' in outcome) outbox.acknowledge(entry, outcome.stored)
     else if ('refused' in outcome) outbox.abandon(exchange, outcome.refused, 'The other host has no record of it.')
-    else outbox.resendFrom(exchange, this.link, { side, seq: outcome.resendFrom })
+    else {
+      this.channel.charge(PACE_MS.query)
+      outbox.resendFrom(exchange, this.link, { side, seq: outcome.resendFrom })
+    }
     this.#inFlight.delete(exchangeId)
     this.#waiting.add(exchangeId)
     this.#pump()
   }
 
   #receive(frame: FrameOf<'entry'>): void {
-    // Twice the window, since an entry that was taken back may overlap with its own first try.
-    if (++this.#arriving > 2 * (IN_FLIGHT.plain + IN_FLIGHT.withFiles))
-      throw new Error('Too many entries are in flight.')
+    const weight = weightOf(frame.entry)
+    this.#arriving += weight
+    if (this.#arriving > MOST_ARRIVING) throw new Error('Too many entries are in flight.')
     const arriving = arrivingOf(this.broker)
     const key = `${linkKey(this.link)}:${frame.exchangeId}`
     const earlier = arriving.get(key)
@@ -137,7 +148,7 @@ export class LogSync {
     const done = Promise.resolve(earlier?.done)
       .then(() => this.#take(frame, stop.signal))
       .finally(() => {
-        this.#arriving--
+        this.#arriving -= weight
         this.channel.closed.removeEventListener('abort', onClose)
         if (arriving.get(key)?.stop === stop) arriving.delete(key)
       })
@@ -157,7 +168,10 @@ export class LogSync {
     }
     try {
       signal.throwIfAborted()
-      reply(await receive(broker, this.link, frame, { signal, fetch }))
+      const outcome = await receive(broker, this.link, frame, { signal, fetch })
+      // Each refusal is a row in the timeline, so a peer cannot be allowed them at the speed of the link.
+      if ('refused' in outcome) channel.charge(PACE_MS.refusal)
+      reply(outcome)
     } catch (error) {
       if (signal.aborted) return
       if (error instanceof Refusal && error.code === 'invalid') return channel.close(error.message)

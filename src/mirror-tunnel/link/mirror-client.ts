@@ -1,5 +1,6 @@
-import { once } from 'node:events'
+import { EventEmitter, once } from 'node:events'
 import { setTimeout as sleep } from 'node:timers/promises'
+import type { Connection } from '@libp2p/interface'
 import type { Broker } from '../../local-broker/broker.js'
 import { abandonLink } from '../../local-broker/exchanges/upkeep.js'
 import type { LinkRef } from '../../local-broker/links/links.js'
@@ -7,12 +8,26 @@ import { describeError, Refusal } from '../../model/errors.js'
 import type { MirroredChange } from '../../model/feed.js'
 import { parseName } from '../../model/names.js'
 import type { BulkTransfers } from '../bulk/bulk-transfers.js'
-import { HELLO_MS, LINK_PROTOCOL, MIRRORED_RECORDS, PROTOCOL_VERSION, QUERY_MS, RECONNECT_MS } from '../constants.js'
+import {
+  DIAL_STAGGER_MS,
+  GO_DIRECT_MS,
+  LINK_PROTOCOL,
+  MIRRORED_RECORDS,
+  PACE_MS,
+  PROTOCOL_VERSION,
+  QUERY_MS,
+  RECONNECT_MS,
+} from '../constants.js'
+import { isRelayed, mergeAddresses, toMultiaddr } from '../network/addresses.js'
+import { Backoff, firstToConnect, openStream } from '../network/dialing.js'
 import type { Network } from '../network/network.js'
 import type { Invitation } from '../pairing.js'
 import { Channel } from './channel.js'
 import { type ClientFrame, type FrameOf, type ServerFrame, serverFrameSchema } from './frames.js'
 import { LogSync } from './log-sync.js'
+import { refusalOf, unreachable } from './problems.js'
+
+const SNAPSHOT_MS = 120_000
 
 type ServerChannel = Channel<ServerFrame, ClientFrame>
 export type Pairing = Invitation & { name: string | undefined }
@@ -23,44 +38,14 @@ export interface MirrorClientParts {
   bulk: BulkTransfers
 }
 
-function refusalOf({ why, version }: FrameOf<'denied'>): Refusal {
-  if (why === 'bad_code') {
-    return new Refusal(
-      'forbidden',
-      'That code was used already, or has expired. Ask for a new one from `bromure-relay invite`.',
-    )
-  }
-  if (why === 'unpaired') {
-    return new Refusal(
-      'unauthorized',
-      'The server has revoked this host. Pair again with a new code, or run `bromure-relay mirror rm`.',
-    )
-  }
-  const older = version < PROTOCOL_VERSION ? 'the server' : 'this host'
-  return new Refusal(
-    'conflict',
-    `The server speaks protocol ${version} and this host ${PROTOCOL_VERSION}. Upgrade bromure-relay on ${older}.`,
-  )
-}
-
-function unreachable(error: unknown, addresses: string[]): Refusal {
-  const causes: unknown[] = error instanceof AggregateError ? error.errors : [error]
-  const wrongKey = causes.findIndex((cause) =>
-    /peer ?id|UnexpectedPeer/i.test(`${(cause as Error).name} ${describeError(cause)}`),
-  )
-  return new Refusal(
-    'unavailable',
-    wrongKey >= 0 && (addresses.length === 1 || !addresses[wrongKey]?.includes('/127.0.0.1/'))
-      ? `The host at ${addresses[wrongKey]} has a different key, so it was refused. If the server was set up afresh, pair again with a new code.`
-      : `No answer from ${addresses.join(', ')}. Check that the server is up and shared, and that its port is open.`,
-  )
-}
-
 /** This host's link to one server. It reconnects by itself until it is stopped. */
 export class MirrorClient {
   readonly #ref: LinkRef
   readonly #stop = new AbortController()
   readonly #queries = new Map<number, (result: FrameOf<'result'>['result']) => void>()
+  readonly #reconnecting = new Backoff(RECONNECT_MS)
+  readonly #goingDirect = new Backoff(GO_DIRECT_MS)
+  readonly #punches = new EventEmitter()
   #lastQuery = 0
   #channel: ServerChannel | undefined
 
@@ -73,31 +58,43 @@ export class MirrorClient {
 
   /** Presents a code, and returns once the server's records are here. */
   async pair(pairing: Pairing): Promise<void> {
-    await this.#connect(pairing.addresses, pairing)
+    await this.#open(await this.#dial(pairing.addresses), pairing)
   }
 
   async keepConnected(): Promise<void> {
     const { links } = this.parts.broker
     const { signal } = this.#stop
-    for (let delay = RECONNECT_MS.first; !signal.aborted; delay = Math.min(delay * 2, RECONNECT_MS.longest)) {
+    const backoff = this.#reconnecting
+    // A link that this one replaced may have reported itself offline since.
+    this.#channel?.ping()
+    while (!signal.aborted) {
       try {
-        const { closed } = this.#channel ?? (await this.#connect(links.get(this.#ref)?.addresses ?? []))
+        let channel = this.#channel ?? (await this.#open(await this.#dial(this.#addresses())))
         const since = Date.now()
-        if (!closed.aborted) await once(closed, 'abort')
-        if (Date.now() - since > RECONNECT_MS.longest) delay = RECONNECT_MS.first
+        const direct = isRelayed(channel.connection.remoteAddr) && (await this.#findDirect(channel))
+        if (direct) channel = await this.#open(direct)
+        if (!channel.closed.aborted) await once(channel.closed, 'abort')
+        if (Date.now() - since > RECONNECT_MS.longest) backoff.reset()
       } catch (error) {
         const isRevoked = error instanceof Refusal && error.code === 'unauthorized'
-        if (!signal.aborted)
+        if (!signal.aborted && !this.#channel)
           links.setStatus(this.#ref, { state: isRevoked ? 'refused' : 'offline', problem: describeError(error) })
         if (isRevoked) return
       }
-      await sleep(delay * (0.5 + Math.random() / 2), undefined, { signal }).catch(() => {})
+      await backoff.wait(signal)
     }
   }
 
-  stop(): void {
+  /** For after this machine slept, or its addresses changed. */
+  refresh(): void {
+    this.#channel?.probe()
+    this.#reconnecting.reset()
+    this.#goingDirect.reset()
+  }
+
+  stop(farewell?: FrameOf<'leave'>): void {
+    this.#channel?.close('This host no longer mirrors it.', farewell)
     this.#stop.abort()
-    this.#channel?.close('This host no longer mirrors it.')
   }
 
   /** Reads older records from the server. Undefined if it doesn't answer, null if there is no such record. */
@@ -114,15 +111,44 @@ export class MirrorClient {
     })
   }
 
-  async #connect(addresses: string[], pairing?: Pairing): Promise<ServerChannel> {
-    const { broker, network } = this.parts
-    const connection = await network.dial(this.#ref.hostId, addresses, this.#stop.signal).catch((error) => {
-      throw unreachable(error, addresses)
+  #addresses(): string[] {
+    return this.parts.broker.links.get(this.#ref)?.addresses ?? []
+  }
+
+  #dial(addresses: string[]): Promise<Connection> {
+    return this.parts.network.dial(this.#ref.hostId, addresses, this.#stop.signal).catch((error) => {
+      throw unreachable(error, addresses, this.parts.broker.host.id)
     })
-    const options = { signal: AbortSignal.timeout(HELLO_MS), runOnLimitedConnection: true }
-    const stream = await connection.newStream(LINK_PROTOCOL, options).catch((error) => {
-      connection.abort(error)
-      throw unreachable(error, addresses)
+  }
+
+  /** Tries the server's own addresses, then a hole through both NATs, for as long as the relayed channel lives. */
+  async #findDirect(relayed: ServerChannel): Promise<Connection | undefined> {
+    const { network } = this.parts
+    const { hostId } = this.#ref
+    const { closed, connection } = relayed
+    const punch = async (signal: AbortSignal) => {
+      const hole = network.relays?.holeBeside(connection)
+      if (!hole) throw new Error('This relay is not reached over plain TCP.')
+      // The server's own addresses have a head start, since only those can take a bulk lane.
+      await sleep(DIAL_STAGGER_MS * 4, undefined, { signal })
+      relayed.send({ type: 'punch', seenAt: hole.seenAt })
+      const [event] = await once(this.#punches, 'answer', { signal })
+      const { seenAt } = event as FrameOf<'punch'>
+      return network.secure(await hole.punch(seenAt, signal), toMultiaddr(seenAt), hostId, signal)
+    }
+    for (this.#goingDirect.reset(); !closed.aborted; await this.#goingDirect.wait(closed)) {
+      const addresses = this.#addresses().filter((address) => !isRelayed(address))
+      const dial = (signal: AbortSignal) => network.dial(hostId, addresses, signal)
+      const direct = await firstToConnect([dial, punch], closed, 0).catch(() => undefined)
+      if (direct) return direct
+    }
+    return undefined
+  }
+
+  async #open(connection: Connection, pairing?: Pairing): Promise<ServerChannel> {
+    const { broker } = this.parts
+    const stream = await openStream(connection, LINK_PROTOCOL).catch((error) => {
+      throw new Refusal('unavailable', `The server hung up (${describeError(error)}). Try again.`)
     })
     const channel: ServerChannel = new Channel(connection, stream, serverFrameSchema)
     channel.trust()
@@ -144,7 +170,9 @@ export class MirrorClient {
     let sync: LogSync | undefined
 
     const begin = () => {
+      const replaced = this.#channel
       this.#channel = channel
+      replaced?.close('A direct link took over.')
       links.setStatus(ref, { state: 'connected', route })
       channel.onRoundTrip = (ms) =>
         links.setStatus(ref, { state: 'connected', route, roundTripMs: Math.round(ms * 10) / 10 })
@@ -152,7 +180,10 @@ export class MirrorClient {
       ready.resolve()
       return new LogSync(broker, ref, channel, bulk)
     }
+    // Pings alone would keep a server that never finishes its snapshot waited for.
+    const patience = setTimeout(() => sync || channel.close('The server never sent its records.'), SNAPSHOT_MS).unref()
     channel.closed.addEventListener('abort', () => {
+      clearTimeout(patience)
       const problem = describeError(channel.closed.reason)
       ready.reject(new Refusal('unavailable', `${problem} Try again.`))
       if (this.#channel !== channel) return
@@ -165,8 +196,13 @@ export class MirrorClient {
         channel.close(refusalOf(frame).message)
         if (frame.why === 'unpaired') this.#forgetServer()
       } else if (frame.type === 'welcome') {
-        this.#remember(frame, sync ? undefined : pairing)
+        channel.charge(PACE_MS.welcome)
+        this.#remember(frame, route, sync ? undefined : pairing)
         snapshot = []
+      } else if (frame.type === 'addresses') {
+        channel.charge(PACE_MS.welcome)
+        const server = links.get(ref)
+        if (server) links.save({ ...server, addresses: mergeAddresses(frame.addresses, server.addresses, route) })
       } else if (frame.type === 'changes') {
         if (!snapshot && !sync) throw new Error('Changes came before the welcome.')
         const mirrored = links.mirrored(ref.hostId)
@@ -178,26 +214,24 @@ export class MirrorClient {
         snapshot = undefined
         sync ??= begin()
       } else if (frame.type === 'result') this.#queries.get(frame.id)?.(frame.result)
+      else if (frame.type === 'punch') this.#punches.emit('answer', frame)
       else sync?.handle(frame)
     }
     return ready.promise
   }
 
-  #remember({ name, grant, addresses }: FrameOf<'welcome'>, pairing: Pairing | undefined): void {
+  #remember({ name, grant, addresses }: FrameOf<'welcome'>, route: string, pairing: Pairing | undefined): void {
     const { links, timeline, store, clock } = this.parts.broker
     const known = links.get(this.#ref)
     if (!known && !pairing) throw new Error('This host no longer mirrors it.')
+    const server = {
+      ...this.#ref,
+      name: pairing?.name ?? known?.name ?? links.freeName(this.#ref, parseName(name, 'host')),
+      grant,
+      addresses: mergeAddresses(addresses, [...(pairing?.addresses ?? []), ...(known?.addresses ?? [])], route),
+      lastSeen: clock.now(),
+    }
     store.transaction(() => {
-      const server = {
-        ...this.#ref,
-        name: pairing?.name ?? known?.name ?? links.freeName(this.#ref, parseName(name, 'host')),
-        grant,
-        addresses: [...new Set([...addresses, ...(pairing?.addresses ?? []), ...(known?.addresses ?? [])])].slice(
-          0,
-          16,
-        ),
-        lastSeen: clock.now(),
-      }
       links.save(server)
       if (pairing)
         timeline.record({ event: 'pairing', decision: 'paired', host: server.name, detail: `server ${server.hostId}` })

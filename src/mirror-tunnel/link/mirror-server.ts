@@ -1,27 +1,37 @@
-import type { Connection, Libp2p, Stream } from '@libp2p/interface'
+import type { Connection, Stream } from '@libp2p/interface'
 import type { Broker } from '../../local-broker/broker.js'
 import type { Link, LinkRef } from '../../local-broker/links/links.js'
 import type { Change } from '../../model/feed.js'
 import { excerpt } from '../../model/names.js'
 import type { BulkTransfers } from '../bulk/bulk-transfers.js'
-import { HELLO_MS, LINK_PROTOCOL, PROTOCOL_VERSION } from '../constants.js'
-import { admit } from '../pairing.js'
+import { HELLO_MS, LINK_PROTOCOL, PACE_MS, PROTOCOL_VERSION } from '../constants.js'
+import { isRelayed } from '../network/addresses.js'
+import type { Network } from '../network/network.js'
+import { admit, unpair } from '../pairing.js'
 import { Channel } from './channel.js'
-import { type ClientFrame, clientFrameSchema, type FrameOf, inBatches, type ServerFrame } from './frames.js'
+import {
+  type ClientFrame,
+  clientFrameSchema,
+  type FrameOf,
+  inBatches,
+  type ServerFrame,
+  versionAdvice,
+} from './frames.js'
 import { GrantedView } from './granted-view.js'
 import { LogSync } from './log-sync.js'
 
 type ClientChannel = Channel<ClientFrame, ServerFrame>
 
 /** So that strangers cannot fill the timeline, their failed tries are recorded this often at most. */
-const DENIAL_ROW_MS = 1000
+const DENIAL_ROW_MS = 10_000
 
 export interface MirrorServerParts {
   broker: Broker
-  node: Libp2p
+  network: Network
   bulk: BulkTransfers
   /** Where this host can be reached. None while it is not shared. */
   addresses(): string[]
+  onAdmitted(connection: Connection): void
 }
 
 /** Serves the hosts that mirror this one. A peer that is not paired can do nothing but present a code. */
@@ -32,7 +42,7 @@ export class MirrorServer {
   constructor(private readonly parts: MirrorServerParts) {}
 
   async start(): Promise<void> {
-    const { node } = this.parts
+    const { node } = this.parts.network
     const options = { maxInboundStreams: 1, runOnLimitedConnection: true }
     await node.handle(LINK_PROTOCOL, (stream, connection) => this.#greet(stream, connection), options)
     node.addEventListener('connection:open', ({ detail: connection }) => {
@@ -44,6 +54,15 @@ export class MirrorServer {
 
   disconnectAll(): void {
     for (const channel of this.#channels.values()) channel.close('This host is no longer shared.')
+  }
+
+  /** For after this machine slept, or its addresses changed. */
+  refresh(): void {
+    const addresses = this.parts.addresses()
+    for (const channel of this.#channels.values()) {
+      channel.send({ type: 'addresses', addresses })
+      channel.probe()
+    }
   }
 
   #greet(stream: Stream, connection: Connection): void {
@@ -61,13 +80,13 @@ export class MirrorServer {
     const hostId = channel.connection.remotePeer.toString()
     const deny = (why: FrameOf<'denied'>['why']) => {
       channel.close(`Denied: ${why}`, { type: 'denied', why, version: PROTOCOL_VERSION })
-      if (why !== 'bad_code' || Date.now() - this.#lastDenialRow < DENIAL_ROW_MS) return undefined
+      if (why === 'unpaired' || Date.now() - this.#lastDenialRow < DENIAL_ROW_MS) return undefined
       this.#lastDenialRow = Date.now()
       broker.timeline.record({
         event: 'pairing',
         decision: 'denied',
         host: excerpt(name, 64),
-        detail: `${hostId}: unknown, used or expired code`,
+        detail: `${hostId}: ${why === 'version' ? versionAdvice('that host', version) : 'unknown, used or expired code'}`,
       })
       return undefined
     }
@@ -82,6 +101,7 @@ export class MirrorServer {
     this.#channels.get(hostId)?.close('A newer connection took over.')
     this.#channels.set(hostId, channel)
     channel.trust()
+    this.parts.onAdmitted(channel.connection)
 
     const view = () => {
       const client = broker.links.get(ref)
@@ -113,8 +133,27 @@ export class MirrorServer {
     sendSnapshot()
     const sync = new LogSync(broker, ref, channel, bulk)
     channel.onFrame = (frame) => {
-      if (frame.type === 'query') channel.send({ type: 'result', id: frame.id, result: view()?.answer(frame) ?? null })
+      if (frame.type === 'query') {
+        channel.charge(PACE_MS.query)
+        channel.send({ type: 'result', id: frame.id, result: view()?.answer(frame) ?? null })
+      } else if (frame.type === 'leave') {
+        const client = broker.links.get(ref)
+        if (client) unpair(broker, client, `${client.name} no longer mirrors this host.`)
+      } else if (frame.type === 'punch') this.#punch(channel, frame)
       else if (frame.type !== 'hello') sync.handle(frame)
     }
+  }
+
+  #punch(channel: ClientChannel, { seenAt }: FrameOf<'punch'>): void {
+    const { network } = this.parts
+    const { connection, closed } = channel
+    channel.charge(PACE_MS.punch)
+    const hole = isRelayed(connection.remoteAddr) ? network.relays?.holeBeside(connection) : undefined
+    if (!hole) return
+    channel.send({ type: 'punch', seenAt: hole.seenAt })
+    hole.punch(seenAt, closed).then(
+      (socket) => network.accept(socket),
+      () => {},
+    )
   }
 }

@@ -1,39 +1,54 @@
 import './node-20.js'
-import type { Socket } from 'node:net'
-import { setTimeout as sleep } from 'node:timers/promises'
+import { once } from 'node:events'
+import { connect, type Socket } from 'node:net'
+import type { Duplex } from 'node:stream'
 import type { ComponentLogger, Connection, Libp2p, PrivateKey, Upgrader } from '@libp2p/interface'
-import { tcp } from '@libp2p/tcp'
 import { tls } from '@libp2p/tls'
-import { ipPortToMultiaddr } from '@libp2p/utils'
 import { yamux } from '@libp2p/yamux'
-import { type Multiaddr, multiaddr } from '@multiformats/multiaddr'
-import { createLibp2p } from 'libp2p'
-import { DIAL_MS, DIAL_STAGGER_MS, HELLO_MS } from '../constants.js'
+import { multiaddr } from '@multiformats/multiaddr'
+import { createLibp2p, type Libp2pOptions } from 'libp2p'
+import { DIAL_STAGGER_MS, HELLO_MS, STRANGERS } from '../constants.js'
+import type { Relays } from '../relay/relays.js'
+import { type Address, isRelayed, readAddress, toMultiaddr } from './addresses.js'
+import { firstToConnect } from './dialing.js'
 import { SocketConnection } from './socket-connection.js'
+import { answerWebSocket, dialWebSocket } from './websocket.js'
 
 /** yamux does not negotiate its window, so every peer must use this one. The read buffer must be larger. */
 const WINDOW_BYTES = 16 * 1024 * 1024
+/** A server's connection to its relay has a stream for each client. */
+const STREAMS_PER_CONNECTION = 256
+const HTTP_GET = 'G'.charCodeAt(0)
 
-interface Internals {
+export interface Components {
   upgrader: Upgrader
   logger: ComponentLogger
-  transportManager: { dial(address: Multiaddr, options: { signal: AbortSignal }): Promise<Connection> }
 }
+
+/** How libp2p and the shared port both name an inbound socket. */
+export const remoteAddressOf = ({ remoteAddress = '0.0.0.0', remotePort = 0 }: Socket): string =>
+  multiaddr(toMultiaddr({ host: remoteAddress.replace(/^::ffff:(?=\d+\.)|%.*/g, ''), port: remotePort })).toString()
 
 /** This host's libp2p node. It finds nobody by itself: no DHT, no bootstrap, no discovery. */
 export class Network {
+  /** Loaded only on a host that uses a relay. */
+  relays: Relays | undefined
+
   private constructor(
     readonly node: Libp2p,
-    private readonly internals: Internals,
+    readonly components: Components,
   ) {}
 
-  static async start(privateKey: PrivateKey): Promise<Network> {
+  static async start(privateKey: PrivateKey, gater: Libp2pOptions['connectionGater'] = {}): Promise<Network> {
+    let components: Components | undefined
+    const network: { started?: Network } = {}
     const node = await createLibp2p({
       privateKey,
-      transports: [tcp()],
       connectionEncrypters: [tls()],
       streamMuxers: [
         yamux({
+          enableKeepAlive: false,
+          maxInboundStreams: STREAMS_PER_CONNECTION,
           streamOptions: {
             initialStreamWindowSize: WINDOW_BYTES,
             maxStreamWindowSize: WINDOW_BYTES,
@@ -41,64 +56,97 @@ export class Network {
           },
         }),
       ],
-      // Each link judges its own health by a round trip.
+      // Each link judges its own health by a round trip, and the shared port bounds who may wait at it.
       connectionMonitor: { enabled: false },
-      connectionManager: { inboundConnectionThreshold: 100, maxIncomingPendingConnections: 100 },
+      connectionManager: {
+        maxConnections: 4096,
+        inboundConnectionThreshold: 4096,
+        maxIncomingPendingConnections: 2 * STRANGERS.most,
+        reconnectRetries: 0,
+      },
+      connectionGater: {
+        denyInboundRelayedConnection: (relay) => !network.started?.relays?.isReservedAt(relay.toString()),
+        ...gater,
+      },
       services: {
-        internals: ({ upgrader, logger, transportManager }: Internals) => ({ upgrader, logger, transportManager }),
+        components(all: Components) {
+          components = all
+          return {}
+        },
       },
     })
-    return new Network(node, node.services.internals)
+    network.started = new Network(node, components as Components)
+    return network.started
   }
 
-  /** Takes a connection from the shared port. `head` is what was read to tell it from a bulk lane. */
-  accept(socket: Socket, head: Buffer): void {
-    const { upgrader, logger } = this.internals
-    const connection = new SocketConnection(socket, {
-      remoteAddr: ipPortToMultiaddr(socket.remoteAddress ?? '0.0.0.0', socket.remotePort ?? 0),
-      direction: 'inbound',
-      log: logger.forComponent('bromure-relay:socket'),
-    })
-    socket.unshift(head)
-    socket.resume()
-    upgrader
-      .upgradeInbound(connection, { signal: AbortSignal.timeout(HELLO_MS) })
-      .catch((error) => connection.abort(error))
+  async loadRelays(): Promise<Relays> {
+    const { Relays } = await import('../relay/relays.js')
+    this.relays ??= new Relays(this)
+    await this.relays.started
+    return this.relays
+  }
+
+  /** Takes an inbound socket. `head` is what was read from it to tell it from a bulk lane. */
+  accept(socket: Socket, head?: Buffer): void {
+    const address = remoteAddressOf(socket)
+    const upgrade = (stream: Duplex, suffix: string) => {
+      const connection = this.#wrap(stream, address + suffix, 'inbound')
+      this.components.upgrader
+        .upgradeInbound(connection, { signal: AbortSignal.timeout(HELLO_MS) })
+        .catch((error) => connection.abort(error))
+    }
+    if (head) socket.unshift(head)
+    if (head?.[0] === HTTP_GET) answerWebSocket(socket, (stream) => upgrade(stream, '/ws'))
+    else upgrade(socket, '')
   }
 
   /** Tries the addresses side by side, the earlier ones first, and keeps the first that proves it holds the key. */
-  async dial(hostId: string, addresses: string[], signal: AbortSignal): Promise<Connection> {
-    const attempts = addresses.map(() => new AbortController())
-    const abortAll = () => {
-      for (const attempt of attempts.splice(0)) attempt.abort()
+  dial(hostId: string, addresses: string[], signal: AbortSignal): Promise<Connection> {
+    const dialOne = async (address: string, signal: AbortSignal) => {
+      if (isRelayed(address)) return (await this.loadRelays()).dial(address, hostId, signal)
+      return this.secure(await openSocket(readAddress(address), signal), address, hostId, signal)
     }
-    const timer = setTimeout(abortAll, DIAL_MS)
-    signal.addEventListener('abort', abortAll)
-    let winner: Connection | undefined
-    const dialOne = async (attempt: AbortController, index: number) => {
-      await sleep(index * DIAL_STAGGER_MS, undefined, attempt)
-      const address = multiaddr(`${addresses[index]}/p2p/${hostId}`)
-      const connection = await this.internals.transportManager.dial(address, { signal: attempt.signal })
-      if (winner || connection.remotePeer.toString() !== hostId) {
-        connection.abort(new Error('Not needed.'))
-        throw new Error('Another host answered.')
-      }
-      // Aborting a dial's signal would also destroy its socket.
-      attempts.splice(attempts.indexOf(attempt), 1)
-      winner = connection
-      return connection
-    }
+    const dials = addresses.map((address) => (signal: AbortSignal) => dialOne(address, signal))
+    return firstToConnect(dials, signal, DIAL_STAGGER_MS)
+  }
+
+  /** Shakes hands over an outbound socket. Fails, and closes it, unless the other end holds the key `hostId`. */
+  async secure(socket: Duplex, address: string, hostId: string, signal: AbortSignal): Promise<Connection> {
     try {
-      return await Promise.any(attempts.map(dialOne))
-    } finally {
-      clearTimeout(timer)
-      signal.removeEventListener('abort', abortAll)
-      abortAll()
+      const connection = this.#wrap(socket, `${address}/p2p/${hostId}`, 'outbound')
+      return await this.components.upgrader.upgradeOutbound(connection, { signal })
+    } catch (error) {
+      socket.destroy()
+      throw error
     }
   }
 
   async stop(): Promise<void> {
+    await this.relays?.stop()
     for (const connection of this.node.getConnections()) connection.abort(new Error('The broker is stopping.'))
     await this.node.stop()
+  }
+
+  #wrap(socket: Duplex, address: string, direction: 'inbound' | 'outbound'): SocketConnection {
+    const log = this.components.logger.forComponent('bromure-relay:socket')
+    return new SocketConnection(socket, { remoteAddr: multiaddr(address), direction, log })
+  }
+}
+
+/** With `localPort`, the socket is bound before it connects, which lets another be bound to the same port later. */
+export async function openSocket(
+  { host, port, url }: Address,
+  signal: AbortSignal,
+  localPort?: number,
+): Promise<Duplex> {
+  signal.throwIfAborted()
+  const socket = url ? dialWebSocket(url) : connect({ host, port, noDelay: true, ...(localPort && { localPort }) })
+  socket.on('error', () => {})
+  try {
+    await once(socket, 'connect', { signal })
+    return socket
+  } catch (error) {
+    socket.destroy()
+    throw error
   }
 }

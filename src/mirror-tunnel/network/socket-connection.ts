@@ -1,20 +1,22 @@
 import { once } from 'node:events'
-import type { Socket } from 'node:net'
+import type { Duplex } from 'node:stream'
 import { AbstractMultiaddrConnection, type AbstractMultiaddrConnectionInit } from '@libp2p/utils'
+import { SOCKET_WRITE_BYTES } from '../constants.js'
 
 type Bytes = Parameters<AbstractMultiaddrConnection['sendData']>[0]
 
-/** A TCP socket as libp2p sees it. libp2p's own listener cannot share its port with the bulk lane. */
+/** A socket as libp2p sees it. libp2p's own transports can neither share a port with the bulk lane nor punch a hole. */
 export class SocketConnection extends AbstractMultiaddrConnection {
   constructor(
-    private readonly socket: Socket,
+    private readonly socket: Duplex,
     init: AbstractMultiaddrConnectionInit,
   ) {
-    super(init)
+    super({ ...init, maxMessageSize: SOCKET_WRITE_BYTES })
     socket.on('data', (data) => this.onData(data))
     socket.on('drain', () => this.safeDispatchEvent('drain'))
     socket.on('error', (error) => this.abort(error))
     socket.on('close', () => this.onTransportClosed())
+    socket.resume()
   }
 
   sendData(data: Bytes) {
