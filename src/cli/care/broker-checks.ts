@@ -27,26 +27,38 @@ function inTime<Answer>(answer: Promise<Answer>): Promise<Answer> {
 
 function broker(status: Status | undefined): Finding {
   if (!status) return fine('not running, so mirrors were not checked', 'Start it with `bromure-relay up`.')
-  if (isOlder(status)) return fine(`${status.version} still runs`, `Run \`bromure-relay up\` to replace it with ${version}.`)
+  if (isOlder(status))
+    return fine(`${status.version} still runs`, `Run \`bromure-relay up\` to replace it with ${version}.`)
   return fine(`${status.version} at ${status.url}, pid ${status.pid}`)
 }
 
 function detector({ screening: { ok, detail } }: Status): Finding {
   if (ok) return fine(detail)
-  return fault(`every message is refused: ${detail}`, `If the settings name a secondStage, correct it. ${REINSTALL} Then ${RESTART}.`)
+  return fault(
+    `every message is refused: ${detail}`,
+    `If the settings name a secondStage, correct it. ${REINSTALL} Then ${RESTART}.`,
+  )
 }
 
 function mirror({ name, link, route, roundTripMs, lastSeen, problem }: HostView): Finding {
-  if (link === 'connected') return fine(`${route}, round trip ${roundTripMs === undefined ? 'not yet measured' : `${roundTripMs} ms`}`)
+  if (link === 'connected')
+    return fine(`${route}, round trip ${roundTripMs === undefined ? 'not yet measured' : `${roundTripMs} ms`}`)
   const detail = `${link}, last seen ${formatTime(lastSeen)}. ${problem ?? ''}`.trim()
-  if (link === 'refused') return fault(detail, `Run \`bromure-relay invite\` on ${name}, and \`bromure-relay mirror add\` here.`)
-  return fault(detail, `Check that ${name} is awake and has run \`bromure-relay share on\`. Messages to it wait meanwhile.`)
+  if (link === 'refused')
+    return fault(detail, `Run \`bromure-relay invite\` on ${name}, and \`bromure-relay mirror add\` here.`)
+  return fault(
+    detail,
+    `Check that ${name} is awake and has run \`bromure-relay share on\`. Messages to it wait meanwhile.`,
+  )
 }
 
 function audit({ on, waiting, problem }: Forwarding): Finding {
   if (!on) return fine('the timeline is not forwarded')
   if (!problem) return fine(`forwarding, ${waiting} row(s) waiting`)
-  return fault(`${problem}; ${waiting} row(s) waiting`, 'Check the collector, and `audit` in the settings. Waiting rows are kept.')
+  return fault(
+    `${problem}; ${waiting} row(s) waiting`,
+    'Check the collector, and `audit` in the settings. Waiting rows are kept.',
+  )
 }
 
 export async function checkBroker(home: Home): Promise<Check[]> {

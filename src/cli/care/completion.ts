@@ -40,11 +40,17 @@ function chooseOffers(places: Place[], offer: (word: Word) => string): string {
     options
       .filter(({ required }) => required)
       .map(({ long, argChoices = [] }) =>
-        arm(`"${path} ${long} "*`, argChoices.map((text) => ({ text, description: '' }))),
+        arm(
+          `"${path} ${long} "*`,
+          argChoices.map((text) => ({ text, description: '' })),
+        ),
       ),
   )
   const rest = places.flatMap(({ path, words, options }) => [
-    arm(`"${path} "*" -"*`, options.map(({ long = '', description }) => ({ text: long, description }))),
+    arm(
+      `"${path} "*" -"*`,
+      options.map(({ long = '', description }) => ({ text: long, description })),
+    ),
     ...(words.length > 0 ? [arm(`"${path} "*`, words)] : []),
   ])
   return `  for word in "\${typed[@]}"; do
@@ -80,11 +86,11 @@ compdef _bromure_relay ${name}`
 function fish(name: string, places: Place[]): string {
   const lines = places.flatMap(({ path, words, options }) => {
     const start = `complete -c ${name} -n '__bromure_relay_at "${path}"'`
-    const valueOf = ({ required, argChoices }: Option) =>
+    const valueFlags = ({ required, argChoices }: Option) =>
       argChoices ? ` -x -a ${fishQuoted(argChoices.join(' '))}` : required ? ' -r' : ''
     return [
       ...words.map(({ text, description }) => `${start} -f -a ${text} -d ${fishQuoted(description)}`),
-      ...options.map((it) => `${start} -l ${it.long?.slice(2)}${valueOf(it)} -d ${fishQuoted(it.description)}`),
+      ...options.map((it) => `${start} -l ${it.long?.slice(2)}${valueFlags(it)} -d ${fishQuoted(it.description)}`),
     ]
   })
   return `function __bromure_relay_at

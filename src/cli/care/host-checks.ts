@@ -30,7 +30,8 @@ function folders(home: Home): Finding {
   for (const folder of [home.state, home.inbox]) {
     const existing = nearestExisting(folder)
     const stats = statSync(existing)
-    if (!stats.isDirectory()) return fault(`${existing} is not a folder`, 'Move it away, or set BROMURE_RELAY_HOME elsewhere.')
+    if (!stats.isDirectory())
+      return fault(`${existing} is not a folder`, 'Move it away, or set BROMURE_RELAY_HOME elsewhere.')
     accessSync(existing, constants.W_OK)
     if (existing === folder && stats.mode & 0o077)
       return fault(`other users can get into ${folder}`, `Run \`chmod 700\` on it.`)
@@ -56,7 +57,8 @@ function disk({ inbox }: Home): Finding {
   const free = bavail * bsize
   const remedy = `Free some space. Received files lie in ${inbox}, and the setting inboxRetentionDays removes old ones.`
   if (free < TOO_LITTLE_DISK) return fault(`only ${formatBytes(free)} free, so messages will be refused`, remedy)
-  if (free < limits.parcelBytes) return fine(`${formatBytes(free)} free, less than one message's files may take`, remedy)
+  if (free < limits.parcelBytes)
+    return fine(`${formatBytes(free)} free, less than one message's files may take`, remedy)
   return fine(`${formatBytes(free)} free`)
 }
 
@@ -65,9 +67,15 @@ async function service(home: Home): Promise<Finding> {
   const manager = serviceOf(home)
   if (state === 'absent') return fine('not installed, so the broker does not start at login')
   if (state === 'outdated')
-    return fault(`${manager.file} runs another Node or another copy of bromure-relay`, 'Run `bromure-relay service install` again.')
+    return fault(
+      `${manager.file} runs another Node or another copy of bromure-relay`,
+      'Run `bromure-relay service install` again.',
+    )
   if (await manager.isRunning()) return fine(`running under ${manager.name}`)
-  return fine(`installed, but ${manager.name} is not running it`, 'Run `bromure-relay service install` to hand it the broker.')
+  return fine(
+    `installed, but ${manager.name} is not running it`,
+    'Run `bromure-relay service install` to hand it the broker.',
+  )
 }
 
 /** Tries the built-in detector here. A second stage is left to the broker, since loading it may mean a download. */

@@ -1,13 +1,13 @@
 import { rmSync } from 'node:fs'
 import type { Home } from '../../local-broker/home.js'
+import { usersPart } from '../../local-broker/sandbox/inside.js'
 import { Refusal } from '../../model/errors.js'
 import { ensureBroker, runningBroker, stopBrokerAndService } from '../lifecycle.js'
 import { serviceOf, serviceState, writeService } from './service.js'
 
 /** These commands change files by themselves, so the broker's own guard would not see them. */
 export function refuseInSession(): void {
-  if (!process.env.BROMURE_RELAY_TOKEN) return
-  throw new Refusal('forbidden', 'An agent session cannot install or remove bromure-relay. Ask your user to do it.')
+  if (process.env.BROMURE_RELAY_TOKEN) throw usersPart()
 }
 
 /** Hands the broker over to the service manager. If that fails, no service is left, and a broker that ran still runs. */

@@ -42,7 +42,8 @@ export function writeService(home: Home): void {
   const service = serviceOf(home)
   const job = jobOf(home)
   const unfit = [...job.command, ...Object.values(job.env)].find((word) => /\p{Cc}/u.test(word))
-  if (unfit) throw new Refusal('invalid', `A service cannot hold the control character in ${JSON.stringify(unfit)}. Remove it.`)
+  if (unfit)
+    throw new Refusal('invalid', `A service cannot hold the control character in ${JSON.stringify(unfit)}. Remove it.`)
   // The service manager would make the log readable by all.
   home.prepare()
   writeFileSync(home.logFile, '', { flag: 'a', mode: 0o600 })

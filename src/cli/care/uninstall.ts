@@ -42,7 +42,9 @@ async function stopAndList(home: Home): Promise<Leftovers> {
   await ensureBroker({}, home)
   await stopBroker(true, home)
   await ensureBroker({}, home)
-  const worktrees = await api<WorktreeView[]>('GET', '/worktrees', undefined, home).finally(() => stopBroker(true, home))
+  const worktrees = await api<WorktreeView[]>('GET', '/worktrees', undefined, home).finally(() =>
+    stopBroker(true, home),
+  )
   return readDatabase(home.state, (database) => ({
     worktrees,
     queued: database.prepare(QUEUED).all() as Undelivered[],
@@ -106,7 +108,9 @@ export function describeUninstall(result: Awaited<ReturnType<typeof uninstall>>)
   const { removed, unmerged, queued, unread, purged, left } = result
   const branches = unmerged.map((it) => [it.branch, it.ahead, it.uncommittedCount, it.kept ? it.path : 'removed'])
   const messages = [...queued, ...unread].map((it) => [formatTime(it.time), it.kind, it.to, it.exchangeId])
-  const afterPurge = left ? `The data is deleted, but for uncommitted work and other files in ${left}.` : 'The data is deleted.'
+  const afterPurge = left
+    ? `The data is deleted, but for uncommitted work and other files in ${left}.`
+    : 'The data is deleted.'
   return [
     ['The broker and its sessions have stopped.', ...removed.map((path) => `Removed ${path}`)].join('\n'),
     branches.length > 0 &&

@@ -17,17 +17,24 @@ async function doctor(): Promise<void> {
 }
 
 function addServiceCommands(service: Command): void {
-  command(service, 'install', 'Start the broker now, at each login and after a crash', 'service install').action(async () => {
-    const { installService } = await import('../care/installing.js')
-    show(await installService(new Home()), ({ manager, file, url }) => `${manager} now runs the broker, at ${url}.\nWrote ${file}`)
-  })
-  command(service, 'remove', 'Stop the service and remove it. Sessions keep running', 'service remove').action(async () => {
-    const { removeService } = await import('../care/installing.js')
-    const file = await removeService(new Home())
-    show({ removed: file !== null, file }, () =>
-      file ? `Removed ${file}\nFrom now on, start the broker with \`bromure-relay up\`.` : 'No service is installed.',
-    )
-  })
+  command(service, 'install', 'Start the broker now, at each login and after a crash', 'service install').action(
+    async () => {
+      const { installService } = await import('../care/installing.js')
+      show(
+        await installService(new Home()),
+        ({ manager, file, url }) => `${manager} now runs the broker, at ${url}.\nWrote ${file}`,
+      )
+    },
+  )
+  command(service, 'remove', 'Stop the service and remove it. Sessions keep running', 'service remove').action(
+    async () => {
+      const { removeService } = await import('../care/installing.js')
+      const file = await removeService(new Home())
+      show({ removed: file !== null, file }, () =>
+        file ? `Removed ${file}\nFrom now on, start the broker with \`bromure-relay up\`.` : 'No service is installed.',
+      )
+    },
+  )
 }
 
 export function addCareCommands(program: Command): void {
@@ -36,7 +43,12 @@ export function addCareCommands(program: Command): void {
   command(program, 'completion', "Print a script for your shell's Tab key", 'completion zsh > ~/.bromure-relay.zsh')
     .addArgument(new Argument('<shell>').choices(shells))
     .action((shell: Shell) => show({ shell, script: completionScript(program, shell) }, ({ script }) => script))
-  command(program, 'uninstall', 'End the sessions, remove the service and our entries, and list unfinished work', 'uninstall')
+  command(
+    program,
+    'uninstall',
+    'End the sessions, remove the service and our entries, and list unfinished work',
+    'uninstall',
+  )
     .option('--purge', 'also delete the data. Branches and uncommitted work stay')
     .action(async ({ purge = false }: { purge?: boolean }) => {
       const { describeUninstall, uninstall } = await import('../care/uninstall.js')
