@@ -2,9 +2,10 @@ import { accessSync, constants, existsSync, statfsSync, statSync } from 'node:fs
 import { dirname, join } from 'node:path'
 import type { Home } from '../../local-broker/home.js'
 import { oldestNode } from '../../local-broker/installation.js'
+import { checkSandbox } from '../../local-broker/sandbox/checks.js'
 import { readSettings } from '../../local-broker/settings.js'
 import { migrations } from '../../local-broker/store/migrations.js'
-import { databaseFile, inspectStore } from '../../local-broker/store/open-database.js'
+import { databaseFile, inspectStore, readDatabase } from '../../local-broker/store/open-database.js'
 import { limits } from '../../model/limits.js'
 import { formatBytes } from '../output.js'
 import { type Check, check, type Finding, fault, fine } from './check.js'
@@ -78,6 +79,16 @@ async function service(home: Home): Promise<Finding> {
   )
 }
 
+/** Only a restricted workspace needs the sandbox. */
+async function sandbox({ state }: Home): Promise<Finding> {
+  const { ok, detail, remedy = '' } = await checkSandbox()
+  if (ok) return fine(detail)
+  const sql = "SELECT name FROM workspaces WHERE NOT scope ->> 'every'"
+  const restricted = existsSync(databaseFile(state)) ? readDatabase(state, (it) => it.prepare(sql).pluck().all()) : []
+  if (restricted.length === 0) return fine(`${detail}. No workspace is restricted, so none needs it yet`, remedy)
+  return fault(`${detail}, so the sessions of ${restricted.join(', ')} cannot be confined`, remedy)
+}
+
 /** Tries the built-in detector here. A second stage is left to the broker, since loading it may mean a download. */
 export async function detectorHere({ state }: Home): Promise<Finding> {
   const { openScreener } = await import('../../local-broker/screening/open-screener.js')
@@ -100,6 +111,7 @@ export function checkHost(home: Home): Promise<Check[]> {
     check('settings', 'Correct the file, then run `bromure-relay down` and `bromure-relay up`.', () => settings(home)),
     check('store', 'Fix any fault above, and check that the file is yours to read.', () => store(home)),
     check('disk', 'Check that the disk is mounted.', () => disk(home)),
+    check('sandbox', 'Fix any fault above first.', () => sandbox(home)),
     check('service', 'Run `bromure-relay service install` again.', () => service(home)),
   ])
 }
