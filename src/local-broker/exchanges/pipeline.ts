@@ -63,7 +63,7 @@ export class Pipeline {
         checkSize(draft)
         const sender = this.#check(draft)
         packed = released ? released.packed : await packFiles(broker, sender, draft)
-        committed = this.#repeatOf(draft, packed)
+        committed = this.#repeatOf(draft, packed, key)
       }
       if (!committed) {
         const flagged = released
@@ -79,7 +79,7 @@ export class Pipeline {
         signal.throwIfAborted()
         committed = broker.store.transaction(() => {
           // The awaits above let other calls in, so everything is checked again.
-          const earlier = this.sentBy(key) ?? this.#repeatOf(draft, packed)
+          const earlier = this.sentBy(key) ?? this.#repeatOf(draft, packed, key)
           if (earlier) return earlier
           const fresh = this.#commitDraft(draft, packed, { callKey: key, folder }, released !== undefined)
           released?.onCommit()
@@ -102,7 +102,8 @@ export class Pipeline {
 
   /** What an earlier try of the call with this key committed. */
   sentBy(key: string): Committed | undefined {
-    const entry = this.broker.exchanges.entryWhere('callKey = ?', key)
+    const condition = 'callKey = ? OR position = (SELECT entry FROM repeats WHERE callKey = ?)'
+    const entry = this.broker.exchanges.entryWhere(condition, key, key)
     const exchange = entry && this.broker.exchanges.get(entry.exchangeId)
     return entry && exchange && { exchange, entry }
   }
@@ -165,13 +166,16 @@ export class Pipeline {
   }
 
   /** The open request that an opening draft repeats. If there is none, the sender must have room for another. */
-  #repeatOf(draft: Draft, packed: Packed | undefined): Committed | undefined {
+  #repeatOf(draft: Draft, packed: Packed | undefined, callKey: string): Committed | undefined {
     if (typeof draft.exchange === 'string') return undefined
     const { exchanges, sessions } = this.broker
     const digest = digestOf(draft, draft.exchange, packed)
     const exchange = exchanges.openOf(draft.senderId, 'requester').find((open) => digest && open.digest === digest)
     const entry = exchange && exchanges.entry(exchange.id, 'requester', 1)
-    if (exchange && entry) return { exchange, entry }
+    if (exchange && entry) {
+      this.broker.store.insert('repeats', { callKey, entry: entry.position })
+      return { exchange, entry }
+    }
     checkRoomForAnother(this.broker, sessions.get(draft.senderId) as Session)
     return undefined
   }

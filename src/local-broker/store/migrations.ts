@@ -44,6 +44,9 @@ CREATE TABLE entries (
 CREATE INDEX outbound_entries ON entries (outbound) WHERE outbound IS NOT NULL;
 CREATE UNIQUE INDEX entries_by_call ON entries (callKey) WHERE callKey IS NOT NULL;
 
+-- The calls that repeated an open request, and so stand for its brief too.
+CREATE TABLE repeats (callKey TEXT PRIMARY KEY, entry INTEGER NOT NULL) WITHOUT ROWID;
+
 -- What is owed to a session. A row goes once its reader has it.
 CREATE TABLE inbox (
   id INTEGER PRIMARY KEY AUTOINCREMENT, sessionId TEXT NOT NULL, exchangeId TEXT, entry INTEGER, kind TEXT NOT NULL,
