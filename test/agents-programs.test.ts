@@ -68,7 +68,8 @@ describe.each(programs)('%s', (program) => {
     world.model.script = ({ calls, last }: any) => {
       const message = calls[0]?.result.messages[0]
       if (!message) return { tool: 'read_inbox' }
-      if (calls.length === 1) return { read: message.files[0] }
+      const [, inbox = '', mirror = ''] = /a file under (\S+), use the same path under (\S+)/.exec(last.text) ?? []
+      if (calls.length === 1) return { read: message.files[0].replace(inbox, mirror) }
       if (calls.length === 2)
         return {
           tool: 'deliver',
@@ -151,7 +152,6 @@ describe.each(programs)('%s', (program) => {
       await worker.until(() => world.model.requests.at(-1).last?.text.includes('Paint it red'))
       await asker.call('steer', { delegation_id: id, text: 'Make that blue' })
       steered = true
-      if (only('gemini')) await worker.reaches('needs-you').then(() => terminal.press('Enter'))
       expect((await reply()).text).toBe('Make that blue')
       expect(world.model.requests.findLast((it: any) => it.calls.length === 2).raw).toContain('changed or cancelled')
     })

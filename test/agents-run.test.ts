@@ -61,6 +61,25 @@ describe('run', () => {
     expect(terminal.screen()).toMatch(/no such flag[\s\S]*exited with status 2/)
   })
 
+  test('scrolls back with the wheel, holds notices meanwhile, and returns to the prompt at a key', async () => {
+    await addScriptedProgram(
+      host,
+      'talker',
+      `() => Array.from({ length: 80 }, (_, line) => 'line ' + line).join('\\n')`,
+    )
+    const talker = await world.run('talker', '--prompt', 'talk')
+    await talker.reaches('idle')
+    const terminal = await talker.attach()
+    await until(() => terminal.screen().includes('line 79'))
+    expect(terminal.screen()).not.toContain('line 30')
+    terminal.press('-l', '\x1b[<64;5;5M'.repeat(6))
+    await until(() => terminal.screen().includes('line 30'))
+    await talker.prompt('later')
+    await talker.until(async () => /scrolled back/.test((await talker.view()).stateNote))
+    await terminal.type('quiet')
+    await until(() => terminal.screen().includes('agent> quiet'))
+  })
+
   test('reopens the session that holds the nickname, unless --new', async () => {
     const first = await world.run('scripted', '--nick', 'again')
     await first.reaches('idle')

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import type { Adapter, Running, Signal, TurnOutcome } from './adapter.js'
 import type { Reading } from './screen.js'
 import type { Capture, Pane } from './tmux/pane.js'
-import { atKeyboard, type Hold, takeBack, typeInto } from './typing.js'
+import { atKeyboard, type Hold, plainText, takeBack, typeInto } from './typing.js'
 
 /** Opens every notice, which is how a turn that the broker caused is told from one that a person did. */
 export const NOTICE_MARK = '[bromure-relay]'
@@ -94,7 +94,11 @@ export class Agent {
     this.seen.since = Date.now()
     if (signal.type === 'following') this.following = true
     else if (signal.type === 'prompt') this.startTurn(signal.text)
-    else if (signal.type === 'turnEnd') this.reportedEnd = this.inTurn ? signal : undefined
+    else if (signal.type === 'turnEnd' && (this.inTurn || this.state === 'busy')) {
+      // A program may begin a turn by itself, and report only its end.
+      this.inTurn = true
+      this.reportedEnd = signal
+    }
     this.lookIn(FIRST_LOOK_MS)
   }
 
@@ -102,11 +106,13 @@ export class Agent {
    * Starts a turn with `text` if that is safe now. It counts as given only once the turn has begun.
    * Typing is quickest. Past a paused draft, a notice goes the program's own way where there is one.
    */
-  async give(text: string): Promise<'given' | 'unconfirmed' | Hold> {
+  async give(words: string): Promise<'given' | 'unconfirmed' | Hold> {
     if (this.state === 'starting') return 'starting'
     if (this.state === 'needs-you') return 'dialog'
     if (this.state === 'busy' || this.giving) return 'busy'
     if (!this.adapter.read) return 'unrecognised'
+    // Where a paste is not known to stay whole, a line break would submit the first line alone.
+    const text = plainText(this.adapter.foldedPaste ? words : words.replace(/[\r\n\t]+/g, ' ')).trim()
     this.giving = true
     const done = new AbortController()
     const begun = once(this.prompts, 'prompt', { signal: done.signal }).then(
@@ -136,7 +142,7 @@ export class Agent {
 
   /** Stops the turn as its user would. An idle agent gets no key, since there it could clear a draft. */
   async interrupt(): Promise<void> {
-    if (!this.inTurn && this.adapter.read) return
+    if (!this.inTurn && this.state !== 'busy' && this.adapter.read) return
     for (const key of this.adapter.interruptKeys) {
       await this.pane.press(key)
       await sleep(BETWEEN_KEYS_MS)

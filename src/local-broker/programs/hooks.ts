@@ -71,6 +71,7 @@ export function contextReply({ event }: Hook, additionalContext: string) {
 }
 
 /** The hooks table in the form that Claude Code, Codex and Gemini CLI share. */
-export function hookTable(events: string[], command: string) {
-  return Object.fromEntries(events.map((event) => [event, [{ hooks: [{ type: 'command', command }] }]]))
+export function hookTable(events: string[], command: string, timeoutOf?: (event: string) => number) {
+  const hook = (event: string) => ({ type: 'command', command, ...(timeoutOf && { timeout: timeoutOf(event) }) })
+  return Object.fromEntries(events.map((event) => [event, [{ hooks: [hook(event)] }]]))
 }

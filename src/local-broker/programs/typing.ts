@@ -50,7 +50,8 @@ export async function typeInto(
 
   const deadline = Date.now() + ECHO_TIMEOUT_MS
   const shows = (input = '') => squeezed(input).includes(squeezed(text))
-  const endsWithText = (input = '') => text.includes('\n') && input.trim() && squeezed(text).endsWith(squeezed(input))
+  const scrolls = text.includes('\n') || text.length > before.width * 2
+  const endsWithText = (input = '') => scrolls && input.trim() && squeezed(text).endsWith(squeezed(input))
   do {
     await sleep(ECHO_POLL_MS)
     reading = await read(await pane.capture())

@@ -58,6 +58,12 @@ async function settingsFor({ args, folder, scratch, hook, readablePrefixes, deni
   }
   const hooks = { ...own.hooks }
   for (const [event, ours] of Object.entries(hookTable(EVENTS, hook))) hooks[event] = [...(hooks[event] ?? []), ...ours]
+  // A delegate inherits the permission mode, and Shift+Tab may have changed that since the last hook.
+  const delegating = {
+    matcher: `mcp__${MCP_SERVER_NAME}__(delegate|worktree_create)`,
+    hooks: [{ type: 'command', command: hook }],
+  }
+  hooks.PreToolUse = [...(hooks.PreToolUse ?? []), delegating]
   const literal = (path: string) => path.replace(/[\\*?[\]]/g, '\\$&')
   const allow = [`mcp__${MCP_SERVER_NAME}`, ...readablePrefixes.map((prefix) => `Read(/${literal(prefix)}*/**)`)]
   const deny = denied.flatMap((path) => [`Read(/${literal(path)}/**)`, `Edit(/${literal(path)}/**)`])

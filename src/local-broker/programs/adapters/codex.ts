@@ -17,6 +17,9 @@ const MODE_FLAGS: Flags = {
 }
 const CONFIG_FLAGS: Flags = { '-c': 1, '--config': 1, '-p': 1, '--profile': 1, '--disable': 1 }
 
+/** In seconds. By default the Interrupt hook gets one, which is too little on a busy machine. */
+const timeoutOf = (event: string) => (event === 'Interrupt' ? 3 : 600)
+
 function toml(value: unknown): string {
   if (Array.isArray(value)) return `[${value.map(toml).join(',')}]`
   if (typeof value !== 'object' || value === null) return JSON.stringify(value).replaceAll('\x7f', '\\u007f')
@@ -28,7 +31,7 @@ function hookTrust(command: string) {
   return Object.fromEntries(
     EVENTS.map((event) => {
       const name = event.replace(/(?<=.)[A-Z]/g, '_$&').toLowerCase()
-      const hook = { async: false, command, timeout: event === 'Interrupt' ? 1 : 600, type: 'command' }
+      const hook = { async: false, command, timeout: timeoutOf(event), type: 'command' }
       const hash = createHash('sha256').update(JSON.stringify({ event_name: name, hooks: [hook] }))
       return [`/<session-flags>/config.toml:${name}:0:0`, { trusted_hash: `sha256:${hash.digest('hex')}` }]
     }),
@@ -71,7 +74,7 @@ export const codex: Adapter = {
         // Behind code mode a call yields after 30 seconds, and its late result wakes nobody.
         omit_tools_from: ['code_mode', 'deferred'],
       },
-      hooks: { ...hookTable(EVENTS, hook), state: hookTrust(hook) },
+      hooks: { ...hookTable(EVENTS, hook, timeoutOf), state: hookTrust(hook) },
       ...(instructions && { developer_instructions: instructions }),
       // Otherwise a conversation from another folder opens on a question.
       ...(conversation && { 'tui.resume_cwd': 'current' }),

@@ -27,11 +27,10 @@ async function writeExtension({ env, mcp, hook }: Launch): Promise<void> {
   await mkdir(policies, { recursive: true })
   await writeFile(join(policies, `${MCP_SERVER_NAME}.toml`), ALLOW_OUR_TOOLS)
   await mkdir(join(folder, 'hooks'), { recursive: true })
-  const command = shellLine([process.execPath, fileURLToPath(new URL('gemini-read-hook.js', import.meta.url))])
-  const hooks = {
-    ...hookTable(EVENTS, hook),
-    BeforeTool: [{ matcher: '^read_file$', hooks: [{ type: 'command', command }] }],
-  }
+  const command = shellLine([process.execPath, fileURLToPath(new URL('gemini-inbox-hook.js', import.meta.url))])
+  const table = hookTable(EVENTS, hook)
+  const afterOurTools = { matcher: `^mcp_${MCP_SERVER_NAME}_`, hooks: [{ type: 'command', command }] }
+  const hooks = { ...table, AfterTool: [...(table.AfterTool ?? []), afterOurTools] }
   await writeFile(join(folder, 'hooks', 'hooks.json'), JSON.stringify({ hooks }))
   await writeFile(join(folder, 'gemini-extension.json'), JSON.stringify(manifest))
 }
@@ -40,10 +39,14 @@ async function writeExtension({ env, mcp, hook }: Launch): Promise<void> {
 async function inheritsTrust({ env, folder, worktreeOf }: Launch): Promise<boolean> {
   if (!worktreeOf) return false
   const file = env.GEMINI_CLI_TRUSTED_FOLDERS_PATH ?? join(geminiFolder(env), 'trustedFolders.json')
-  const rules: Record<string, string> = await readFile(file, 'utf8').then(JSON.parse).catch(() => ({}))
+  const rules: Record<string, string> = await readFile(file, 'utf8')
+    .then(JSON.parse)
+    .catch(() => ({}))
   const decisionFor = (path: string) =>
     Object.entries(rules)
-      .filter(([rule, decision]) => `${path}/`.startsWith(join(decision === 'TRUST_PARENT' ? dirname(rule) : rule, '/')))
+      .filter(([rule, decision]) =>
+        `${path}/`.startsWith(join(decision === 'TRUST_PARENT' ? dirname(rule) : rule, '/')),
+      )
       .sort(([a], [b]) => b.length - a.length)[0]?.[1]
   return decisionFor(folder) === undefined && (decisionFor(worktreeOf)?.startsWith('TRUST_') ?? false)
 }

@@ -32,7 +32,9 @@ const SETUP: TmuxCommand[] = [
   ['bind', '-n', 'S-Enter', 'send-keys C-j'],
   ['unbind', '-n', 'MouseDown3Pane'],
   // After scrolling back, a key returns to the program instead of driving tmux's copy mode.
-  ...['copy-mode', 'copy-mode-vi'].map((table) => ['bind', '-T', table, 'Any', 'send-keys -X cancel ; send-keys']),
+  ['set', '-g', 'mode-keys', 'emacs'],
+  ...['Any', 'Space', ...',FNPRTXfgnqrt'].map((key) => ['bind', '-T', 'copy-mode', key, 'copy-mode -q ; send-keys']),
+  ['bind', '-T', 'copy-mode', 'MouseUp1Pane', 'select-pane'],
 ]
 
 /** tmux expands formats in a start directory and overwrites SHELL, so a fixed script sets both. */
