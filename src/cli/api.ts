@@ -1,6 +1,7 @@
 import { type IncomingMessage, request } from 'node:http'
 import { text } from 'node:stream/consumers'
 import { Home } from '../local-broker/home.js'
+import { refuseIfConfined } from '../local-broker/sandbox/inside.js'
 import { type ErrorCode, errnoOf, Refusal } from '../model/errors.js'
 
 type Method = 'GET' | 'POST' | 'PUT' | 'DELETE'
@@ -26,6 +27,7 @@ export async function openResponse(
   body?: object,
   home = new Home(),
 ): Promise<IncomingMessage> {
+  await refuseIfConfined(home, `${method} ${route}`)
   home.checkSocketFolder()
   const headers = {
     ...(body && { 'content-type': 'application/json' }),

@@ -7,6 +7,7 @@ import { binPath, version } from '../local-broker/installation.js'
 import { withoutEnclosingAgent } from '../local-broker/programs/environment.js'
 import { type ErrorCode, Refusal } from '../model/errors.js'
 import { api, BrokerDown } from './api.js'
+import { serviceOf, serviceState } from './care/service.js'
 
 export interface UpOptions {
   name?: string | undefined
@@ -18,6 +19,7 @@ export type StartReport = { ready: true } | { code: ErrorCode; message: string }
 
 const STOP_MS = 20_000
 const RIVAL_MS = 20_000
+const SERVICE_MS = 30_000
 
 export async function runningBroker(home = new Home()): Promise<Status | undefined> {
   return api<Status>('GET', '/status', undefined, home).catch((error) => {
@@ -41,12 +43,50 @@ export async function stopBroker(all: boolean, home = new Home()): Promise<void>
   }
 }
 
-/** Starts the broker in the background unless it runs, and replaces one of an older version. */
+/** Also stops the service, if there is one, so that it doesn't bring a broker back. Returns whether a broker ran. */
+export async function stopBrokerAndService(all: boolean, home = new Home()): Promise<boolean> {
+  const wasRunning = (await runningBroker(home)) !== undefined
+  if (wasRunning) await stopBroker(all, home)
+  if (serviceState(home) !== 'absent')
+    await serviceOf(home)
+      .stop()
+      .catch(() => {})
+  return wasRunning
+}
+
+/** Nothing if the service manager cannot be reached or the broker fails under it. */
+async function startService(home: Home): Promise<Status | undefined> {
+  const service = serviceOf(home)
+  await service.start().catch(() => {})
+  for (
+    const deadline = Date.now() + SERVICE_MS;
+    Date.now() < deadline && (await service.isRunning());
+    await sleep(100)
+  ) {
+    const status = await runningBroker(home)
+    if (status) return status
+  }
+  await service.stop().catch(() => {})
+  return undefined
+}
+
+/** Starts the broker unless it runs, through the service if there is one, and replaces one of an older version. */
 export async function ensureBroker(options: UpOptions = {}, home = new Home()): Promise<Status> {
   const running = await runningBroker(home)
   if (running && !isOlder(running)) return running
-  if (running) await stopBroker(false, home)
+  if (running) await stopBrokerAndService(false, home)
+  if (serviceState(home) !== 'current') return startInBackground(options, home)
 
+  if (options.name !== undefined || options.port !== undefined) {
+    // The service passes no flags, and a broker keeps the name and port that it last had.
+    await startInBackground(options, home)
+    await stopBrokerAndService(false, home)
+  }
+  // Started directly, a broker that cannot start says why.
+  return (await startService(home)) ?? startInBackground(options, home)
+}
+
+async function startInBackground(options: UpOptions, home: Home): Promise<Status> {
   const report = await spawnBroker(options, home)
   // Two commands may race to start it, and then the loser's broker finds the home taken.
   const isRace = 'code' in report && report.message.includes('already runs')

@@ -2,6 +2,7 @@ import { Command } from 'commander'
 import { version } from '../local-broker/installation.js'
 import { command } from './command.js'
 import { addBrokerCommands } from './commands/broker.js'
+import { addCareCommands } from './commands/care.js'
 import { addDelegationCommands } from './commands/delegation.js'
 import { addDemoCommand } from './commands/demo.js'
 import { addRequestCommands } from './commands/request.js'
@@ -35,6 +36,7 @@ export function buildProgram(): Command {
     addWithheldCommands,
     addScreenCommands,
     addTimelineCommands,
+    addCareCommands,
   ]) {
     addCommands(program)
   }

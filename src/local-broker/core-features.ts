@@ -6,13 +6,14 @@ import { accessRoutes } from './http/access.js'
 import { brokerRoutes } from './http/broker-routes.js'
 import { exchangeTools } from './mcp/exchange-tools.js'
 import { listingTools } from './mcp/listing-tools.js'
+import { reachRoute } from './http/reach-route.js'
 import type { Feature } from './operation.js'
 import { placeRoutes } from './sessions/routes.js'
 
 export const coreFeatures: Feature[] = [
   {
     tools: [...exchangeTools, ...listingTools],
-    routes: [...brokerRoutes, ...accessRoutes, ...placeRoutes, ...exchangeRoutes],
+    routes: [...brokerRoutes, ...accessRoutes, ...placeRoutes, ...exchangeRoutes, reachRoute],
   },
   feedSourcesFeature,
   releaseFeature,

@@ -37,13 +37,18 @@ export class Home {
     return join(this.state, 'settings.json')
   }
 
-  /** Holds the workspace's broker socket and its tmux socket. */
+  /** Holds the workspace's broker socket, and is shown to its confined sessions. */
   workspaceSockets(workspaceId: string): string {
     return join(this.sockets, workspaceId)
   }
 
   workspaceSocket(workspaceId: string): string {
     return join(this.workspaceSockets(workspaceId), 'mcp.sock')
+  }
+
+  /** Outside the workspace's folder of sockets: whoever reaches a tmux server runs commands as that server. */
+  tmuxSocket(workspaceId: string): string {
+    return join(this.sockets, `${workspaceId}.tmux`)
   }
 
   tempFolder(workspaceId: string, sessionId: string): string {

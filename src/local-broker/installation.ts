@@ -7,5 +7,10 @@ export const packageFolder = fileURLToPath(new URL('../..', import.meta.url))
 /** The script that `bromure-relay` runs. */
 export const binPath = join(packageFolder, 'dist', 'cli', 'bin.js')
 
-export const version = (JSON.parse(readFileSync(join(packageFolder, 'package.json'), 'utf8')) as { version: string })
-  .version
+const manifest = JSON.parse(readFileSync(join(packageFolder, 'package.json'), 'utf8')) as {
+  version: string
+  engines: { node: string }
+}
+
+export const { version } = manifest
+export const oldestNode = manifest.engines.node.replace('>=', '')

@@ -7,6 +7,8 @@ export const scopeSchema = z.object({
   only: z.array(z.string()),
   /** No other workspace or client lists it or sends it work. */
   private: z.boolean(),
+  /** When `every` is off: the admin has chosen to run its sessions outside the sandbox. */
+  unconfined: z.boolean().optional(),
 })
 export type Scope = z.infer<typeof scopeSchema>
 

@@ -50,7 +50,7 @@ export class Run {
 
   /** Runs tmux against the session's own server. */
   async tmux(...args: string[]) {
-    const socket = join(this.host.home, 'relay/run', (await this.view()).workspaceId, 'tmux')
+    const socket = join(this.host.home, 'relay/run', `${(await this.view()).workspaceId}.tmux`)
     return execFileSync('tmux', ['-S', socket, ...args], { env: this.host.env, encoding: 'utf8' }).trim()
   }
 

@@ -5,7 +5,15 @@ import type { Status } from '../../local-broker/http/broker-routes.js'
 import { Refusal, toRefusal } from '../../model/errors.js'
 import { api } from '../api.js'
 import { command, show, wantsJson, wholeNumber } from '../command.js'
-import { ensureBroker, isOlder, runningBroker, type StartReport, stopBroker, type UpOptions } from '../lifecycle.js'
+import {
+  ensureBroker,
+  isOlder,
+  runningBroker,
+  type StartReport,
+  stopBroker,
+  stopBrokerAndService,
+  type UpOptions,
+} from '../lifecycle.js'
 
 /** Lets the answer to `down` leave before the socket closes. */
 const FAREWELL_MS = 50
@@ -50,10 +58,10 @@ async function up({ foreground, ...options }: UpOptions & { foreground?: boolean
 
 async function down({ all = false }: { all?: boolean }): Promise<void> {
   // Sessions outlive the broker, and only a broker can end them.
-  const running = all && existsSync(new Home().state) ? await ensureBroker() : await runningBroker()
-  if (running) await stopBroker(all)
+  if (all && existsSync(new Home().state)) await ensureBroker()
+  const stopped = await stopBrokerAndService(all)
   const words = all ? 'The broker and its sessions have stopped.' : 'The broker has stopped. Its sessions keep running.'
-  show({ stopped: running !== undefined }, () => (running ? words : 'The broker was not running.'))
+  show({ stopped }, () => (stopped ? words : 'The broker was not running.'))
 }
 
 function describeStatus(status: Status): string {

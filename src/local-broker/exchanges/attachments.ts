@@ -3,6 +3,7 @@ import { basename, join } from 'node:path'
 import type { SendRules } from '../../scope-policy/paths.js'
 import type { Broker } from '../broker.js'
 import type { Packed } from '../files/parcels.js'
+import { removeInboxFolder, showInView } from '../sandbox/inbox-view.js'
 import { sha256 } from '../secrets.js'
 import type { Session } from '../sessions/sessions.js'
 import { userHome } from '../sessions/workspaces.js'
@@ -48,15 +49,16 @@ export async function packFiles(broker: Broker, sender: Session, draft: Draft): 
 export const stagingIdOf = (message: string): string => `p_${sha256(message).slice(0, 16)}`
 
 /** Moves staged files into the recipient's inbox, for a message about to be committed. Returns the folder's name. */
-export async function landFiles({ home, parcels }: Broker, stagingId: string, recipientId: string): Promise<string> {
-  const folder = home.inboxPrefix(recipientId) + stagingId.slice(2)
+export async function landFiles(broker: Broker, stagingId: string, recipientId: string): Promise<string> {
+  const folder = broker.home.inboxPrefix(recipientId) + stagingId.slice(2)
   // Only a crash before the commit leaves one, and then no message names it.
-  await parcels.remove(folder)
-  await parcels.publish(stagingId, folder)
+  await removeInboxFolder(broker, folder)
+  await broker.parcels.publish(stagingId, folder)
+  await showInView(broker, folder)
   return basename(folder)
 }
 
 /** Takes back files whose message was refused at the last moment. */
-export async function unlandFiles({ home, parcels }: Broker, folder: string | undefined): Promise<void> {
-  if (folder) await parcels.remove(join(home.inbox, folder))
+export async function unlandFiles(broker: Broker, folder: string | undefined): Promise<void> {
+  if (folder) await removeInboxFolder(broker, join(broker.home.inbox, folder))
 }

@@ -5,6 +5,7 @@ import { type MessageKind, messageId, messageKindOf, otherSide } from '../../mod
 import { limits } from '../../model/limits.js'
 import { startOf } from '../../model/names.js'
 import type { Broker } from '../broker.js'
+import { showFileInView } from '../sandbox/inbox-view.js'
 import { newSecret } from '../secrets.js'
 import { type Exchange, type StoredEntry, sessionAt } from './exchange-log.js'
 import type { InboxItem } from './inbox.js'
@@ -92,7 +93,7 @@ function fitted(
   if (whole.text.length <= limits.inlineCharacters && sizeOf(whole) <= LONGEST_MESSAGE) return whole
 
   const folder = broker.home.inboxPrefix(readerId) + name
-  const textFile = writeOnce(join(folder, 'message.txt'), message.text)
+  const textFile = writeOnce(broker, join(folder, 'message.txt'), message.text)
   const cut: Message = {
     ...message,
     text: '',
@@ -101,7 +102,7 @@ function fitted(
     files: [...message.files, textFile],
   }
   if (details && sizeOf(details) > LONGEST_MESSAGE / 3) {
-    cut.files.push(writeOnce(join(folder, 'details.json'), JSON.stringify(details, null, 2)))
+    cut.files.push(writeOnce(broker, join(folder, 'details.json'), JSON.stringify(details, null, 2)))
   } else Object.assign(cut, details)
   const notice = `\n[Cut here. The whole text, ${message.text.length} characters, is in ${textFile}]`
   for (let length = limits.inlineCharacters - notice.length; ; length = Math.floor(length * 0.8)) {
@@ -110,11 +111,12 @@ function fitted(
   }
 }
 
-function writeOnce(file: string, content: string): string {
+function writeOnce({ home }: Broker, file: string, content: string): string {
   if (existsSync(file)) return file
   mkdirSync(dirname(file), { recursive: true, mode: 0o700 })
   const draft = `${file}.${newSecret()}`
   writeFileSync(draft, content, { flag: 'wx', mode: 0o600 })
   renameSync(draft, file)
+  showFileInView(home, file)
   return file
 }

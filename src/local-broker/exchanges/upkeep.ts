@@ -5,6 +5,7 @@ import { grantCovers } from '../../scope-policy/reach.js'
 import type { Broker } from '../broker.js'
 import type { LinkRef } from '../links/links.js'
 import type { Feature } from '../operation.js'
+import { removeInboxFolder } from '../sandbox/inbox-view.js'
 import { recipientOf } from './authorize.js'
 import { Directory } from './directory.js'
 import type { Exchange, StoredEntry } from './exchange-log.js'
@@ -83,7 +84,7 @@ async function applyInboxRetention(broker: Broker): Promise<void> {
       position IN (SELECT entry FROM inbox WHERE sessionId = @sessionId) OR
       exchangeId IN (SELECT id FROM exchanges WHERE open = 1))`
     if (broker.store.get(inUse, { name, sessionId, position: Number(textPosition ?? -1) })) continue
-    await broker.parcels.remove(folder)
+    await removeInboxFolder(broker, folder)
   }
 }
 

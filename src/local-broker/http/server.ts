@@ -69,13 +69,12 @@ function addRoute(app: FastifyInstance, broker: Broker, route: Route): void {
     url: `/v1${route.path}`,
     async onRequest(request) {
       const { viewOnly } = authenticate(broker, request)
-      if (isOpenToViewers(route)) return
-      if (viewOnly)
+      await refuseCallerInSession(broker, request.raw, route)
+      if (viewOnly && !isOpenToViewers(route))
         throw new Refusal(
           'forbidden',
           'This token can only read. Use one from `bromure-relay token` without --view-only.',
         )
-      await refuseCallerInSession(broker, request.raw, route)
     },
     async handler(request, reply) {
       const fields = takesQuery(route) ? request.query : request.body

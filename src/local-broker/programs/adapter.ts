@@ -52,6 +52,8 @@ export interface Facts {
   /** The program's own way in for a message, and the secret that opens it. */
   address?: string
   secret?: string
+  /** A confined program's `address` counts only inside this folder, since the program itself reports it. */
+  addressWithin?: string
   /** Added to each prompt through a hook, where no flag takes instructions. */
   context?: string
 }
@@ -117,5 +119,7 @@ export interface Adapter {
   setup?: {
     question(env: Environment): string
     isDone(env: Environment): Promise<boolean>
+    /** The files and folders that it adds, for `uninstall` to remove. */
+    entries(env: Environment): string[]
   }
 }

@@ -140,6 +140,16 @@ export class Agent {
     }
   }
 
+  /** Whether the program can be ended now with nothing lost. From a yes on, it is given nothing more. */
+  async retire(): Promise<boolean> {
+    if (this.state !== 'idle' || this.giving) return false
+    this.giving = true
+    const capture = await this.pane.capture().catch(() => undefined)
+    const drafting = !capture || atKeyboard(capture) || this.adapter.read?.(capture).input
+    this.giving = !drafting && this.state === 'idle' && !this.stopped.signal.aborted
+    return this.giving
+  }
+
   /** Stops the turn as its user would. An idle agent gets no key, since there it could clear a draft. */
   async interrupt(): Promise<void> {
     if (!this.inTurn && this.state !== 'busy' && this.adapter.read) return

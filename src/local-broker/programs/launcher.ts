@@ -6,6 +6,7 @@ import { makePrivateFolder } from '../home.js'
 import { binPath } from '../installation.js'
 import type { NewSession, Session } from '../sessions/sessions.js'
 import type { Workspace } from '../sessions/workspaces.js'
+import type { Launch } from './adapter.js'
 import type { Agent } from './agent.js'
 import { requireAdapter } from './catalog.js'
 import { requireProgram, requireTmux } from './checks.js'
@@ -13,7 +14,7 @@ import { type Command, shellLine } from './command.js'
 import { withoutEnclosingAgent } from './environment.js'
 import { LaunchRecords, type Progress, type Recipe } from './launch-records.js'
 import { type LauncherEvents, recordEvent } from './run-events.js'
-import { type Place, Runner, type StartOptions } from './runner.js'
+import { type Place, Runner, type StartOptions, type Wrapped } from './runner.js'
 
 export interface Start extends StartOptions {
   prompt?: string
@@ -21,23 +22,29 @@ export interface Start extends StartOptions {
   consent?: boolean
 }
 
+export interface Sandbox {
+  /** Refuses, with the remedy, if the workspace's sessions must be confined and cannot be. */
+  check(workspace: Workspace): void
+  wrap(sessionId: string, program: Command, launch: Launch): Promise<Wrapped>
+}
+
 /** Starts, resumes and stops the programs of this host's sessions. */
 export class Launcher {
   readonly events = new EventEmitter<LauncherEvents>().setMaxListeners(0)
   readonly records: LaunchRecords
   readonly runner: Runner
-  /** Where a sandbox wraps a workspace's tmux server, and so all its sessions, and the broker's client of it. */
-  wrapTmux = (_workspaceId: string, command: Command, _role: 'server' | 'client'): Command | Promise<Command> => command
+  sandbox?: Sandbox
+  /** The sessions whose program is being ended only to be started again. */
+  readonly restarting = new Set<string>()
   /** Set once the broker is going down, after which nothing is started. */
   closing = false
   private readonly starting = new Map<string, Promise<void>>()
-  private readonly workspaceOfSocket = new Map<string, string>()
 
   constructor(private readonly broker: Broker) {
     this.records = new LaunchRecords(broker.store)
     this.runner = new Runner({
       env: withoutEnclosingAgent(process.env),
-      wrap: (socket, command, role) => this.wrapTmux(this.workspaceOfSocket.get(socket) ?? '', command, role),
+      wrap: async (sessionId, program, launch) => this.sandbox?.wrap(sessionId, program, launch) ?? program,
       onEvent: (sessionId, event) => broker.attempt(() => recordEvent(broker, this, sessionId, event)),
       onError: (err) => broker.log.error({ err }, 'watching a program failed'),
     })
@@ -80,6 +87,7 @@ export class Launcher {
     conversation?: Progress['conversation'],
   ): Session {
     const { name } = requireAdapter(this.broker, fields.program)
+    this.sandbox?.check(workspace)
     return this.broker.store.transaction(() => {
       const session = this.broker.sessions.create(workspace, { state: 'starting', ...fields, program: name })
       this.records.create(session.id, { ...recipe, env: withoutEnclosingAgent(recipe.env) }, conversation)
@@ -97,6 +105,19 @@ export class Launcher {
     const launched = this.launch(sessionId, start).finally(() => this.starting.delete(sessionId))
     this.starting.set(sessionId, launched)
     await launched
+  }
+
+  /** Ends an idle program and resumes it, with no `exit` event between. False if that is not safe now. */
+  async restart(sessionId: string): Promise<boolean> {
+    if (this.closing || this.starting.has(sessionId) || !(await this.agent(sessionId)?.retire())) return false
+    this.restarting.add(sessionId)
+    const launched = this.launch(sessionId, {}).finally(() => {
+      this.starting.delete(sessionId)
+      this.restarting.delete(sessionId)
+    })
+    this.starting.set(sessionId, launched)
+    await launched
+    return true
   }
 
   /** Ends the program. The session stays, and its next message resumes it. */
@@ -150,8 +171,7 @@ export class Launcher {
   }
 
   placeOf({ id, workspaceId, program }: Session): Place {
-    const tmuxSocket = join(this.broker.home.workspaceSockets(workspaceId ?? ''), 'tmux')
-    this.workspaceOfSocket.set(tmuxSocket, workspaceId ?? '')
+    const tmuxSocket = this.broker.home.tmuxSocket(workspaceId ?? '')
     return { sessionId: id, tmuxSocket, adapter: requireAdapter(this.broker, program ?? '') }
   }
 

@@ -81,8 +81,9 @@ export function recordEvent(broker: Broker, launcher: Launcher, sessionId: strin
         lastOutput: output,
         ...(lost && { conversation: undefined }),
       })
-      records.dropPrompts(sessionId)
       broker.waiting.abandon(sessionId)
+      if (launcher.restarting.delete(sessionId) && !launcher.closing) return
+      records.dropPrompts(sessionId)
       const stateNote = exitCode && !stopped ? `It exited with status ${exitCode}.` : null
       broker.sessions.update(sessionId, { state: 'ended', stateNote })
       events.emit('exit', sessionId, { stopped, exitCode, output, lastAnswer: progress.lastAnswer })

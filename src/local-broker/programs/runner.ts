@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs'
 import { mkdir, readFile, rm, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { Refusal } from '../../model/errors.js'
-import type { Adapter, Launch, Running } from './adapter.js'
+import type { Adapter, Facts, Launch, Running } from './adapter.js'
 import { Agent, type AgentEvent, type Outset, type Prompter } from './agent.js'
 import { requireProgram } from './checks.js'
 import { type Command, shellLine } from './command.js'
@@ -20,11 +20,13 @@ export type RunnerEvent = AgentEvent | { type: 'exit'; exitCode?: number; output
 
 export interface RunnerOptions {
   env: TmuxOptions['env']
-  /** Wraps the tmux commands of the workspace that has this socket. */
-  wrap?(socket: string, ...rest: Parameters<TmuxOptions['wrap']>): ReturnType<TmuxOptions['wrap']>
+  /** Has the last word on what is started, which is where a sandbox goes around it. */
+  wrap?(sessionId: string, program: Command, launch: Launch): Promise<Wrapped>
   onEvent(sessionId: string, event: RunnerEvent): void
   onError(error: unknown): void
 }
+
+export type Wrapped = Command & { facts?: Facts }
 
 export interface Place {
   sessionId: string
@@ -78,13 +80,15 @@ export class Runner {
     const prompt = await promptFor(adapter, launch)
     const plan = await adapter.plan({ ...launch, env, prompt, hook: `${launch.hook} ${shellLine([adapter.name])}` })
     const own = { ...launch.mcp.env, ...plan.env, TMPDIR: temp, BROMURE_RELAY_MISSED_HOOKS: missedHooks(temp) }
+    const plain = { command, args: plan.args, env: { ...env, ...own } }
+    const program: Wrapped = (await this.options.wrap?.(sessionId, plain, launch)) ?? plain
 
     const server = this.server(place.tmuxSocket)
     if ((await server.panes()).has(sessionId)) await server.remove(sessionId)
-    await server.open(sessionId, folder, { command, args: plan.args, env: { ...env, ...own } }, options.size)
+    await server.open(sessionId, folder, program, options.size)
     const pid = (await server.panes()).get(sessionId)?.pid ?? 0
     const conversation = launch.conversation?.fork ? undefined : launch.conversation?.id
-    const running = { pid, env, args: launch.args, facts: { conversation, ...plan.facts } }
+    const running = { pid, env, args: launch.args, facts: { conversation, ...plan.facts, ...program.facts } }
     const firstPrompt = prompt && !plan.promptLater ? (options.promptBy ?? 'person') : undefined
     return {
       agent: this.watch(place, running, { firstPrompt, opening: !!launch.conversation }),
@@ -136,15 +140,9 @@ export class Runner {
   }
 
   private server(socket: string): TmuxServer {
-    const { env, wrap } = this.options
+    const { env } = this.options
     const server: TmuxServer =
-      this.servers.get(socket) ??
-      new TmuxServer({
-        socket,
-        env,
-        wrap: (command, role) => wrap?.(socket, command, role) ?? command,
-        onExit: () => this.reap(server),
-      })
+      this.servers.get(socket) ?? new TmuxServer({ socket, env, onExit: () => this.reap(server) })
     this.servers.set(socket, server)
     return server
   }

@@ -66,16 +66,20 @@ const workspaceRoutes = [
       every: z.boolean().optional(),
       only: z.array(z.string()).optional(),
       private: z.boolean().optional(),
+      unconfined: z.boolean().optional(),
     }),
     output: workspaceSchema,
     run(broker, input) {
       const { workspaces } = broker
       const workspace = workspaces.require(input.id)
       const only = input.only?.map((name) => workspaces.require(name).id) ?? workspace.scope.only
+      const every = input.every ?? workspace.scope.every
       const scope = {
-        every: input.every ?? workspace.scope.every,
+        every,
         only: [...new Set(only)].filter((id) => id !== workspace.id && workspaces.get(id)),
         private: input.private ?? workspace.scope.private,
+        // It lapses with the restriction, so that the next one is confined again.
+        ...(!every && (input.unconfined ?? workspace.scope.unconfined) && { unconfined: true }),
       }
       return reportOn(broker, workspaces.setScope(workspace, scope))
     },

@@ -111,7 +111,7 @@ export class Workspaces {
   describe(scope: Scope): string {
     const reach = scope.every
       ? 'reaches every workspace and the mirrored hosts'
-      : `reaches ${['its own sessions', ...this.namesOf(scope.only)].join(', ')}, and no remote host`
+      : `reaches ${['its own sessions', ...this.namesOf(scope.only)].join(', ')}, and no remote host${scope.unconfined ? '; unconfined' : ''}`
     return scope.private ? `${reach}; private, so nothing else reaches it` : reach
   }
 

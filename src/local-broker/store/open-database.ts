@@ -2,6 +2,7 @@ import { closeSync, existsSync, openSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import Database from 'better-sqlite3'
 import { describeError, errnoOf, Refusal } from '../../model/errors.js'
+import { excerpt } from '../../model/names.js'
 import { migrations } from './migrations.js'
 
 function openPrivately(file: string, options?: Database.Options): Database.Database {
@@ -25,32 +26,57 @@ export function lockHome(stateFolder: string): () => void {
 
 export const databaseFile = (stateFolder: string): string => join(stateFolder, 'relay.db')
 
-/** Opens the store and brings it to the current format. A damaged or newer one is refused and left as it is. */
-export function openDatabase(stateFolder: string, steps: string[] = migrations): Database.Database {
-  const file = databaseFile(stateFolder)
-  const database = openPrivately(file)
+/** Reads the store through a connection that cannot change it, not even by folding its WAL file in. */
+export function readDatabase<Result>(stateFolder: string, read: (database: Database.Database) => Result): Result {
+  const database = new Database(databaseFile(stateFolder), { readonly: true })
   try {
-    migrate(database, steps)
-    return database
-  } catch (error) {
+    return read(database)
+  } finally {
     database.close()
-    if (!/^SQLITE_(CORRUPT|NOTADB)/.test(errnoOf(error) ?? '')) throw error
-    throw new Refusal(
-      'unavailable',
-      `The store ${file} is damaged (${describeError(error)}) and was left untouched. Restore it from a backup, or move it away to start afresh.`,
-    )
   }
 }
 
-function migrate(database: Database.Database, steps: string[]): void {
-  const format = database.pragma('user_version', { simple: true }) as number
-  if (format > steps.length) {
-    throw new Refusal(
+/** Checks every page of the store, and returns its format. A damaged or newer one is refused. */
+export function inspectStore(stateFolder: string, steps: string[] = migrations): number {
+  const file = databaseFile(stateFolder)
+  const damaged = (how: string) =>
+    new Refusal(
       'unavailable',
-      `The store ${database.name} was written by a newer bromure-relay (format ${format}; this one reads up to ${steps.length}). Upgrade bromure-relay.`,
+      `The store ${file} is damaged (${excerpt(how, 120)}) and was left untouched. Restore it from a backup, or move it away to start afresh.`,
     )
+  try {
+    return readDatabase(stateFolder, (database) => {
+      const format = database.pragma('user_version', { simple: true }) as number
+      if (format > steps.length) {
+        throw new Refusal(
+          'unavailable',
+          `The store ${file} was written by a newer bromure-relay (format ${format}; this one reads up to ${steps.length}). Upgrade bromure-relay.`,
+        )
+      }
+      const verdict = database.pragma('quick_check(1)', { simple: true }) as string
+      if (verdict !== 'ok') throw damaged(verdict)
+      return format
+    })
+  } catch (error) {
+    throw /^SQLITE_(CORRUPT|NOTADB)/.test(errnoOf(error) ?? '') ? damaged(describeError(error)) : error
   }
-  database.prepare('SELECT count(*) FROM sqlite_schema').get()
+}
+
+/** Opens the store and brings it to the current format. A damaged or newer one is refused and left as it is. */
+export function openDatabase(stateFolder: string, steps: string[] = migrations): Database.Database {
+  const file = databaseFile(stateFolder)
+  const format = existsSync(file) ? inspectStore(stateFolder, steps) : 0
+  const database = openPrivately(file)
+  try {
+    migrate(database, format, steps)
+    return database
+  } catch (error) {
+    database.close()
+    throw error
+  }
+}
+
+function migrate(database: Database.Database, format: number, steps: string[]): void {
   if (format > 0 && format < steps.length) {
     const backup = `${database.name}.format-${format}.backup`
     rmSync(backup, { force: true })

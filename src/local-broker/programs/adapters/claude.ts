@@ -1,4 +1,4 @@
-import { readFile, writeFile } from 'node:fs/promises'
+import { readFile, realpath, writeFile } from 'node:fs/promises'
 import { connect } from 'node:net'
 import { homedir } from 'node:os'
 import { join, resolve } from 'node:path'
@@ -133,13 +133,15 @@ export const claude: Adapter = {
 
   async push({ facts }, text) {
     if (!facts.address || !facts.secret) return false
+    const address = await realpath(facts.address)
+    if (!address.startsWith(`${facts.addressWithin ?? ''}/`)) return false
     // Claude Code takes a message that reads like the one before for a repeat of it.
     const content = `${text} (${new Date().toISOString()})`
     const lines = [
       { type: 'auth', token: facts.secret },
       { type: 'user', message: { role: 'user', content } },
     ]
-    const socket = connect(facts.address).resume()
+    const socket = connect(address).resume()
     socket.end(lines.map((line) => `${JSON.stringify(line)}\n`).join(''))
     await finished(socket, { readable: false })
     return true

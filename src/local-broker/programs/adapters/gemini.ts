@@ -16,6 +16,7 @@ const ALLOW_OUR_TOOLS = `[[rule]]\nmcpName = "${MCP_SERVER_NAME}"\ntoolName = "*
 
 const geminiFolder = (env: Environment) => join(env.GEMINI_CLI_HOME ?? env.HOME ?? homedir(), '.gemini')
 const extensionFolder = (env: Environment) => join(geminiFolder(env), 'extensions', MCP_SERVER_NAME)
+const policyFile = (env: Environment) => join(geminiFolder(env), 'policies', `${MCP_SERVER_NAME}.toml`)
 
 /** An extension and a policy are files of our own, so the user's settings are never edited. They hold no secret. */
 async function writeExtension({ env, mcp, hook }: Launch): Promise<void> {
@@ -23,9 +24,8 @@ async function writeExtension({ env, mcp, hook }: Launch): Promise<void> {
   const passed = Object.fromEntries(Object.keys(mcp.env).map((name) => [name, `$${name}`]))
   const server = { command: mcp.command, args: mcp.args, env: passed, timeout: TOOL_TIMEOUT_MS }
   const manifest = { name: MCP_SERVER_NAME, version: '1.0.0', mcpServers: { [MCP_SERVER_NAME]: server } }
-  const policies = join(geminiFolder(env), 'policies')
-  await mkdir(policies, { recursive: true })
-  await writeFile(join(policies, `${MCP_SERVER_NAME}.toml`), ALLOW_OUR_TOOLS)
+  await mkdir(dirname(policyFile(env)), { recursive: true })
+  await writeFile(policyFile(env), ALLOW_OUR_TOOLS)
   await mkdir(join(folder, 'hooks'), { recursive: true })
   const command = shellLine([process.execPath, fileURLToPath(new URL('gemini-inbox-hook.js', import.meta.url))])
   const table = hookTable(EVENTS, hook)
@@ -73,6 +73,7 @@ export const gemini: Adapter = {
     question: (env) =>
       `Gemini CLI takes no MCP server for one launch only. Add an extension and a policy named ${MCP_SERVER_NAME} in ${geminiFolder(env)}?`,
     isDone: async (env) => existsSync(extensionFolder(env)),
+    entries: (env) => [extensionFolder(env), policyFile(env)],
   },
 
   async plan(launch) {

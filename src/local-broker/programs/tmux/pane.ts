@@ -49,7 +49,7 @@ export class Pane {
     await this.server.run(['copy-mode', '-q', '-t', this.target], ['send-keys', '-t', this.target, ...keys])
   }
 
-  /** Ends the program and its children. tmux sends the signals, since in a sandbox only it knows their ids. */
+  /** Ends the program and its children. */
   async terminate(graceMs: number): Promise<void> {
     const isDead = async () => (await this.server.panes()).get(this.name)?.exited !== false
     for (const signal of ['TERM', 'KILL']) {

@@ -43,8 +43,6 @@ const ENTER = 'cd "$1" && export SHELL="$2" && shift 2 && unset TMUX TMUX_PANE &
 export interface TmuxOptions {
   socket: string
   env: Environment
-  /** Where a sandbox wraps the server, and so every session in it, and the broker's client of it. */
-  wrap(command: Command, role: 'server' | 'client'): Command | Promise<Command>
   /** A program has exited, or the server has gone. */
   onExit(): void
 }
@@ -65,7 +63,7 @@ export class TmuxServer {
   /** For a person's terminal. tmux cannot ask a terminal whether it has these features, so it is told. */
   attachCommand(name: string, trueColour: boolean): Promise<Command> {
     const features = trueColour ? 'extkeys,RGB' : 'extkeys'
-    return this.tmux('client', ['-N', '-T', features, 'attach-session', '-t', `=${name}`])
+    return this.tmux(['-N', '-T', features, 'attach-session', '-t', `=${name}`])
   }
 
   run(...commands: TmuxCommand[]): Promise<string[]> {
@@ -136,18 +134,18 @@ export class TmuxServer {
     return panes
   }
 
-  private async tmux(role: 'server' | 'client', args: string[]): Promise<Command> {
-    const { socket, env, wrap } = this.options
+  private async tmux(args: string[]): Promise<Command> {
+    const { socket, env } = this.options
     const command = await requireTmux(env)
     // Panes inherit the server's environment, so it gets next to none: each session brings its own.
     const bare = { PATH: env.PATH ?? '', LANG: env.LANG ?? 'C.UTF-8' }
-    return wrap({ command, args: ['-u', '-S', socket, '-f', '/dev/null', ...args], env: bare }, role)
+    return { command, args: ['-u', '-S', socket, '-f', '/dev/null', ...args], env: bare }
   }
 
   private async connect(): Promise<boolean> {
     if (this.control) return true
     if (!existsSync(this.options.socket)) return false
-    const attach = await this.tmux('client', ['-N', '-C', 'attach-session', '-f', 'no-output', '-t', `=${KEEPER}`])
+    const attach = await this.tmux(['-N', '-C', 'attach-session', '-f', 'no-output', '-t', `=${KEEPER}`])
     const control = new TmuxControl(attach, (line) => {
       if (line.startsWith('%unlinked-window-close') || line.endsWith(` ${EXITED}`)) this.options.onExit()
     })
@@ -167,7 +165,7 @@ export class TmuxServer {
   }
 
   private async boot(): Promise<void> {
-    const { command, args, env } = await this.tmux('server', ['new-session', '-d', '-s', KEEPER, 'cat', '-'])
+    const { command, args, env } = await this.tmux(['new-session', '-d', '-s', KEEPER, 'cat', '-'])
     const server = spawn(command, args, { env, cwd: '/', detached: true, stdio: ['ignore', 'ignore', 'pipe'] })
     let complaint = ''
     server.stderr.on('data', (data) => (complaint += data))
