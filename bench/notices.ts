@@ -18,7 +18,7 @@ function random(below: number) {
 
 async function measure(program: string) {
   let turnBegan = 0
-  const { host, model, run } = await agentHost(program, async (request: any) => {
+  const { host, model, run } = await agentHost(program, async (request) => {
     if (isNotice(request)) {
       turnBegan ||= performance.now()
       return obedient(request)
@@ -95,7 +95,7 @@ async function measure(program: string) {
     await scenes[moment]()
   }
   if (existsSync(marker)) faults.dialogsAnswered++
-  const prompts: string[] = model.requests.map(({ prompt }: any) => prompt.split('\n\nThis came from')[0])
+  const prompts: string[] = model.requests.map(({ prompt }: { prompt: string }) => prompt.split('\n\nThis came from')[0])
   const expected = /^(think|dialog|(Another.*\n)?\[bromure-relay\] [^\n]*[.)])\s*$/
   faults.draftsSubmitted = new Set(prompts.filter((prompt) => !expected.test(prompt))).size
   idleMs.sort((a, b) => a - b)
