@@ -1,4 +1,3 @@
-import { Laptop } from 'lucide-react'
 import { type KeyboardEvent, useId, useRef, useState } from 'react'
 import { flushSync } from 'react-dom'
 import { path } from '../../ui-readonly/data/api.js'
@@ -6,7 +5,7 @@ import { useWorld } from '../../ui-readonly/data/world.js'
 import { isComposing } from '../../ui-readonly/keyboard.js'
 import { localize } from '../../ui-readonly/language.js'
 import { Tag } from '../../ui-readonly/parts/basics.js'
-import { SessionAvatar } from '../../ui-readonly/parts/people.js'
+import { HostTag, SessionAvatar, WorkspaceTag } from '../../ui-readonly/parts/people.js'
 import { useRoute } from '../../ui-readonly/route.js'
 import { send } from '../command.js'
 import { submitOnEnter } from './fields.js'
@@ -38,8 +37,8 @@ function Option(props: { id: string; candidate: Candidate; isActive: boolean; on
       <span className="name clip">{handle}</span>
       {isNew && <Tag tone="blue">{t.newName}</Tag>}
       <span className="muted clip grow">{session.title}</span>
-      <Tag>{session.workspace}</Tag>
-      {host.link !== 'local' && <Tag icon={Laptop}>{host.name}</Tag>}
+      <WorkspaceTag name={session.workspace} />
+      {host.link !== 'local' && <HostTag name={host.name} />}
     </div>
   )
 }

@@ -1,4 +1,4 @@
-import { Laptop, Lock, User } from 'lucide-react'
+import { Folder, Laptop, Lock, User } from 'lucide-react'
 import type { CSSProperties } from 'react'
 import type { EndView, SessionState, SessionView } from '../../model/views.js'
 import { recordsOf, useWorld } from '../data/world.js'
@@ -67,6 +67,18 @@ export function End({ end, short = false }: { end: EndView | null; short?: boole
   )
 }
 
+export const WorkspaceTag = ({ name }: { name: string }) => (
+  <Tag icon={Folder} title={common.workspace}>
+    {name}
+  </Tag>
+)
+
+export const HostTag = ({ name }: { name: string | null }) => (
+  <Tag icon={Laptop} title={common.host}>
+    {name}
+  </Tag>
+)
+
 /** Where an end is, as far as that differs from where the reader stands. */
 export function Whereabouts(props: {
   end: EndView | null
@@ -79,12 +91,8 @@ export function Whereabouts(props: {
   if (!end) return null
   return (
     <>
-      {end.workspace && end.workspaceId !== workspaceId && <Tag title={common.workspace}>{end.workspace}</Tag>}
-      {end.hostId !== hostId && (
-        <Tag icon={Laptop} title={common.host}>
-          {hostName}
-        </Tag>
-      )}
+      {end.workspace && end.workspaceId !== workspaceId && <WorkspaceTag name={end.workspace} />}
+      {end.hostId !== hostId && <HostTag name={hostName} />}
     </>
   )
 }

@@ -102,7 +102,7 @@ function PanelRow({ hostId, session, exchange }: Place & { exchange: ExchangeVie
   )
   return (
     <ExchangeRow {...{ hostId, exchange, lead }}>
-      <Question {...{ hostId, exchange }} />
+      {exchange.question && <Question {...{ hostId, exchange }} />}
     </ExchangeRow>
   )
 }

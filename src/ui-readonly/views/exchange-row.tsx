@@ -14,6 +14,9 @@ const t = localize({
   zh: { redacted: '本机只能看到它的状态。' },
 })
 
+/** Markdown's marks, which are only noise in an excerpt. */
+const EMPHASIS = /\*\*|`/g
+
 export const titleOf = ({ title, redacted }: ExchangeView): string => title ?? (redacted ? t.redacted : common.untitled)
 
 /** Opens the thread beside the page. It covers the row that holds it. */
@@ -46,16 +49,16 @@ export function Question({ hostId, exchange }: HeldExchange) {
 }
 
 function LastWord({ exchange }: { exchange: ExchangeView }) {
-  const { last, question } = exchange
-  if (!last || last.kind === 'brief' || (question && last.kind === 'ask')) return titleOf(exchange)
+  const { last } = exchange
+  if (!last) return titleOf(exchange)
   return (
     <>
-      <span className="kind">{messageKinds[last.kind]}</span> {last.text}
+      <span className="kind">{messageKinds[last.kind]}</span> {last.text.replace(EMPHASIS, '')}
     </>
   )
 }
 
-/** `lead` says who it is with. Below stands the last word exchanged. */
+/** `lead` says who it is with. Below stands the last word exchanged, or the whole question in `children`. */
 export function ExchangeRow({
   hostId,
   exchange,
@@ -70,7 +73,7 @@ export function ExchangeRow({
       </div>
       <div className="line below">
         <ThreadLink {...{ hostId, exchange }}>
-          <LastWord exchange={exchange} />
+          {children ? <span className="kind">{messageKinds.ask}</span> : <LastWord exchange={exchange} />}
         </ThreadLink>
         {exchange.last && exchange.last.progress !== 'read' && exchange.last.kind !== 'note' && (
           <ProgressMark progress={exchange.last.progress} />

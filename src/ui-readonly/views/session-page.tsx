@@ -1,13 +1,13 @@
-import { Eye, Laptop, SearchX } from 'lucide-react'
+import { Eye, SearchX, SquareTerminal } from 'lucide-react'
 import type { HostView, SessionView } from '../../model/views.js'
 import { recordsOf, useRecords, useWorld } from '../data/world.js'
 import { localize } from '../language.js'
 import { Empty, Sentence, Tag, type Tone } from '../parts/basics.js'
 import { Page, PageHeader } from '../parts/page.js'
-import { SessionAvatar, SessionName } from '../parts/people.js'
+import { HostTag, SessionAvatar, SessionName, WorkspaceTag } from '../parts/people.js'
 import { BranchTag, ConfinementTag, ReadOnlyTag } from '../parts/states.js'
 import { useSlots } from '../slots.js'
-import { common, sessionStates } from '../words.js'
+import { sessionStates } from '../words.js'
 import { DelegationsPanel, useExchangesOf, WorkerStrips } from './delegations-panel.js'
 import { LinkBanner } from './link-banner.js'
 
@@ -46,13 +46,9 @@ function Session({ host, session }: { host: HostView; session: SessionView }) {
       </PageHeader>
       <div className="facts">
         <Tag tone={TONES[session.state] ?? 'neutral'}>{sessionStates[session.state]}</Tag>
-        {isMirrored && (
-          <Tag icon={Laptop} title={common.host}>
-            {host.name}
-          </Tag>
-        )}
-        <Tag title={common.workspace}>{session.workspace}</Tag>
-        {session.program && <Tag>{session.program}</Tag>}
+        {isMirrored && <HostTag name={host.name} />}
+        <WorkspaceTag name={session.workspace} />
+        {session.program && <Tag icon={SquareTerminal}>{session.program}</Tag>}
         <BranchTag branch={session.branch} />
         <ConfinementTag {...place} />
         <span className="muted clip grow" title={session.stateNote ?? session.folder}>

@@ -4,7 +4,7 @@ import { describeError } from '../../model/errors.js'
 import type { TimelineRow } from '../../model/timeline.js'
 import { download, get } from '../data/api.js'
 import { useFetched, useLoaded, useTick } from '../data/fetched.js'
-import { useLocalId, useRecords } from '../data/world.js'
+import { recordsOf, useLocalId, useRecords, useWorld } from '../data/world.js'
 import { formatDateTime, formatMoment } from '../format.js'
 import { localize } from '../language.js'
 import { Empty, Problem, ShowMore, Tag, type Tone } from '../parts/basics.js'
@@ -47,12 +47,28 @@ const decisions: Record<string, string> = localize({
   en: {
     ...{ relayed: 'Relayed', withheld: 'Withheld', denied: 'Denied', released: 'Released', allowed: 'Allowed' },
     ...{ changed: 'Changed', invited: 'Invited', paired: 'Paired', revoked: 'Revoked', added: 'Added' },
-    ...{ removed: 'Removed', voided: 'Voided', on: 'On', off: 'Off' },
+    ...{
+      removed: 'Removed',
+      voided: 'Voided',
+      asked: 'Asked',
+      merged: 'Merged',
+      failed: 'Failed',
+      on: 'On',
+      off: 'Off',
+    },
   },
   zh: {
     ...{ relayed: '已转发', withheld: '已拦截', denied: '已拒绝', released: '已放行', allowed: '已允许' },
     ...{ changed: '已更改', invited: '已邀请', paired: '已配对', revoked: '已撤销', added: '已添加' },
-    ...{ removed: '已移除', voided: '已作废', on: '已开启', off: '已关闭' },
+    ...{
+      removed: '已移除',
+      voided: '已作废',
+      asked: '已申请',
+      merged: '已合并',
+      failed: '已失败',
+      on: '已开启',
+      off: '已关闭',
+    },
   },
 })
 
@@ -76,6 +92,12 @@ const MOST_ROWS = 2000
 const REFRESH_MS = 2000
 const HOUR_MS = 3_600_000
 
+/** A row names a session that has no nickname by its id. */
+function Party({ label }: { label: string | null }) {
+  const title = useWorld((world) => recordsOf(world).session.get(label ?? '')?.title)
+  return <span title={label ?? undefined}>{title ?? label}</span>
+}
+
 const Row = memo(
   ({ row, hostId }: { row: TimelineRow; hostId: string }) => (
     <tr>
@@ -94,7 +116,11 @@ const Row = memo(
           (events[row.event] ?? row.event)
         )}
       </td>
-      <td>{[row.sender, row.recipient].filter(Boolean).join(' → ')}</td>
+      <td>
+        <Party label={row.sender} />
+        {row.sender && row.recipient && ' → '}
+        <Party label={row.recipient} />
+      </td>
       <td className="muted">{[row.workspace, row.host].filter(Boolean).join(' · ')}</td>
       <td className="muted">{row.detail}</td>
     </tr>

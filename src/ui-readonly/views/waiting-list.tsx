@@ -4,7 +4,6 @@ import {
   GitMerge,
   Hourglass,
   KeyRound,
-  Laptop,
   type LucideIcon,
   ShieldAlert,
   SquareTerminal,
@@ -15,7 +14,7 @@ import type { Waiting } from '../data/waiting.js'
 import { useRecords } from '../data/world.js'
 import { localize } from '../language.js'
 import { Age, Sentence, Tag, type Tone } from '../parts/basics.js'
-import { End, SessionAvatar, SessionName } from '../parts/people.js'
+import { End, HostTag, SessionAvatar, SessionName } from '../parts/people.js'
 import { BranchTag, ReadOnlyTag } from '../parts/states.js'
 import { sessionHref } from '../route.js'
 import { useSlots } from '../slots.js'
@@ -26,13 +25,13 @@ const t = localize({
   en: {
     ...{ question: 'Question', dialog: 'Dialog', merge: 'Merge', approval: 'Approval', withheld: 'Withheld' },
     dialogHint: 'Its program waits for an answer in its terminal.',
-    stuckHint: 'It was sent notices and has not read its message.',
+    stuckHint: 'A message stays unread, because its recipient cannot be woken or ignores notices. Open its session.',
     reason: 'Its reason:',
   },
   zh: {
     ...{ question: '提问', dialog: '对话框', merge: '合并', approval: '审批', withheld: '已拦截' },
     dialogHint: '它的程序正在终端里等待回应。',
-    stuckHint: '已多次通知，但它仍未读取消息。',
+    stuckHint: '有消息一直未读：接收方无法唤醒，或不理会通知。请打开它的会话查看。',
     reason: '它的理由：',
   },
 })
@@ -59,9 +58,7 @@ function Item(props: {
           <div className="lead">{props.lead}</div>
           {host && host.link !== 'local' && (
             <>
-              <Tag icon={Laptop} title={common.host}>
-                {host.name}
-              </Tag>
+              <HostTag name={host.name} />
               <ReadOnlyTag />
             </>
           )}
