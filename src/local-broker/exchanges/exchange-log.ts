@@ -1,8 +1,11 @@
 import { type Entry, type ExchangeKind, type Progress, progressSteps, type Side } from '../../model/entry.js'
 import { type ExchangeState, fold, isOpen, type Standing, type Step, voidsOf } from '../../model/exchange-state.js'
+import { limits } from '../../model/limits.js'
+import { excerpt } from '../../model/names.js'
 import type { EndView } from '../../model/views.js'
 import type { Broker } from '../broker.js'
 import { type LinkRef, linkKey } from '../links/links.js'
+import { RowCache } from '../store/row-cache.js'
 
 /** An end on another host, as it was when the exchange began. */
 export type RemoteEnd = Omit<EndView, 'hostId'>
@@ -56,7 +59,7 @@ type EntryRow = StepRow &
 const toExchange = (row: ExchangeRow): Exchange => ({ ...row, remote: row.remote ? JSON.parse(row.remote) : null })
 
 function toStep({ side, seq, saw, kind, voided, marks }: StepRow): Step {
-  return { side, seq, saw, kind, ...(voided && { voided: true }), ...(marks && JSON.parse(marks)) }
+  return { side, seq, saw, kind, ...(voided ? { voided: true } : {}), ...(marks && JSON.parse(marks)) }
 }
 
 function toEntry(row: EntryRow): StoredEntry {
@@ -83,10 +86,17 @@ function toJson(value: object | undefined): string | null {
 
 /** The stored exchanges. Each is an append-only log, and its `state` column is the fold of that log. */
 export class ExchangeLog {
-  constructor(private readonly broker: Broker) {}
+  readonly #byId: RowCache<Exchange>
+  readonly #steps: RowCache<Step[]>
+
+  constructor(private readonly broker: Broker) {
+    this.#byId = new RowCache(broker, (id) => this.where('id = ?', id)[0])
+    const sql = 'SELECT side, seq, saw, kind, voided, marks FROM entries WHERE exchangeId = ?'
+    this.#steps = new RowCache(broker, (id) => broker.store.all<StepRow>(sql, id).map(toStep))
+  }
 
   get(id: string | null): Exchange | undefined {
-    return this.where('id = ?', id)[0]
+    return id === null ? undefined : this.#byId.get(id)
   }
 
   where(condition: string, ...values: (string | number | null)[]): Exchange[] {
@@ -107,8 +117,7 @@ export class ExchangeLog {
   }
 
   steps(exchangeId: string): Step[] {
-    const sql = 'SELECT side, seq, saw, kind, voided, marks FROM entries WHERE exchangeId = ?'
-    return this.broker.store.all<StepRow>(sql, exchangeId).map(toStep)
+    return this.#steps.get(exchangeId) ?? []
   }
 
   standing(exchange: Exchange): Standing {
@@ -116,8 +125,7 @@ export class ExchangeLog {
   }
 
   lastSeq(exchangeId: string, side: Side): number {
-    const sql = 'SELECT max(seq) AS seq FROM entries WHERE exchangeId = ? AND side = ?'
-    return this.broker.store.get<{ seq: number | null }>(sql, exchangeId, side)?.seq ?? 0
+    return this.steps(exchangeId).filter((step) => step.side === side).length
   }
 
   entry(exchangeId: string, side: Side, seq: number): StoredEntry | undefined {
@@ -144,22 +152,22 @@ export class ExchangeLog {
 
   /** A worker hears nothing of a delegation that is still queued or waits for approval, nor of a voided brief. */
   isKnownToWorker(exchangeId: string): boolean {
-    const unstarted = `SELECT 1 FROM exchanges WHERE id = ? AND kind = 'delegation'
-      AND NOT EXISTS (SELECT 1 FROM entries WHERE exchangeId = exchanges.id AND side = 'worker' AND kind = 'start')`
-    return this.hasBrief(exchangeId) && this.broker.store.get(unstarted, exchangeId) === undefined
+    const hasStarted = () => this.steps(exchangeId).some(({ kind }) => kind === 'start')
+    return this.hasBrief(exchangeId) && (this.get(exchangeId)?.kind === 'request' || hasStarted())
   }
 
   /** False if the brief was voided before its worker read it. */
   hasBrief(exchangeId: string): boolean {
-    const sql = `SELECT 1 FROM entries WHERE exchangeId = ? AND side = 'requester' AND seq = 1
-      AND (voided = 0 OR progress = 'read')`
-    return this.broker.store.get(sql, exchangeId) !== undefined
+    const brief = this.steps(exchangeId).find(({ kind }) => kind === 'brief')
+    return brief !== undefined && (!brief.voided || this.entry(exchangeId, 'requester', 1)?.progress === 'read')
   }
 
   create(fields: NewExchange): Exchange {
     const now = this.broker.clock.now()
     const exchange: Exchange = { ...fields, state: 'starting', open: 1, stuck: 0, createdAt: now, updatedAt: now }
     this.broker.store.insert('exchanges', { ...exchange, remote: exchange.remote && JSON.stringify(exchange.remote) })
+    this.#byId.set(exchange.id, exchange)
+    this.#steps.set(exchange.id, [])
     return exchange
   }
 
@@ -171,6 +179,10 @@ export class ExchangeLog {
     const outbound = link && sessionAt(exchange, side) !== null ? linkKey(link) : null
     const progress: Progress = outbound ? 'queued' : 'arrived'
     const folder = extra.folder ?? null
+    const steps = [
+      ...this.steps(exchange.id),
+      toStep({ side, seq, saw, kind, voided: Number(voided), marks: toJson(marks) }),
+    ]
     const position = store.insert('entries', {
       ...{ exchangeId: exchange.id, side, seq, saw, kind, time, text, voided: voided ? 1 : 0, progress, outbound },
       ...{
@@ -181,12 +193,14 @@ export class ExchangeLog {
         details: toJson(details),
       },
     })
+    this.#steps.set(exchange.id, steps)
     if (entry.about && (kind === 'void' || kind === 'release')) {
       store.run(
         'UPDATE entries SET voided = ? WHERE exchangeId = ? AND side = ? AND seq = ?',
-        voidsOf(entry.about, this.steps(exchange.id)).length > 0 ? 1 : 0,
+        voidsOf(entry.about, steps).length > 0 ? 1 : 0,
         ...[exchange.id, entry.about.side, entry.about.seq],
       )
+      this.#steps.forget(exchange.id)
     }
     const { state } = this.standing(exchange)
     const after: Exchange = {
@@ -202,6 +216,7 @@ export class ExchangeLog {
         ...after,
       },
     )
+    this.#byId.set(exchange.id, after)
     this.broker.feed.touch('exchange', exchange.id)
     const stored: StoredEntry = { ...entry, position, exchangeId: exchange.id, progress, outbound: !!outbound, folder }
     return { exchange: after, entry: stored }
@@ -213,6 +228,10 @@ export class ExchangeLog {
       'UPDATE entries SET text = ?, details = ?, parcel = ?, folder = ? WHERE position = ?',
       ...[content.text, toJson(content.details), toJson(content.parcel), folder, entry.position],
     )
+    if (entry.kind !== 'brief') return
+    const title = excerpt(content.text, limits.titleCharacters)
+    this.broker.store.run('UPDATE exchanges SET title = ? WHERE id = ?', title, entry.exchangeId)
+    this.#byId.forget(entry.exchangeId)
   }
 
   /** Progress only moves forward, unless `rewind` says that the message is unread again. */
@@ -225,10 +244,9 @@ export class ExchangeLog {
   }
 
   setStuck(exchangeId: string, stuck: boolean): void {
-    this.broker.store.run('UPDATE exchanges SET stuck = @stuck WHERE id = @exchangeId AND stuck != @stuck', {
-      exchangeId,
-      stuck: Number(stuck),
-    })
+    if (this.get(exchangeId)?.stuck === Number(stuck)) return
+    this.broker.store.run('UPDATE exchanges SET stuck = ? WHERE id = ?', Number(stuck), exchangeId)
+    this.#byId.forget(exchangeId)
     this.broker.feed.touch('exchange', exchangeId)
   }
 }

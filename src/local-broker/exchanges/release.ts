@@ -3,8 +3,7 @@ import { detailsSchema } from '../../model/details.js'
 import { type Entry, otherSide } from '../../model/entry.js'
 import { Refusal } from '../../model/errors.js'
 import { endsExchange, isFinal } from '../../model/exchange-state.js'
-import { limits } from '../../model/limits.js'
-import { excerpt, quote } from '../../model/names.js'
+import { quote } from '../../model/names.js'
 import { type WithheldView, withheldViewSchema } from '../../model/views.js'
 import type { Broker } from '../broker.js'
 import { defineRoute, type Feature } from '../operation.js'
@@ -72,13 +71,6 @@ async function releaseArrival(broker: Broker, held: Withheld, entry: Entry): Pro
     settle(broker, held, 'released')
     const stored = broker.exchanges.entry(exchange.id, entry.side, entry.seq)
     if (stored) broker.exchanges.restoreContent(stored, entry, folder)
-    if (entry.kind === 'brief') {
-      broker.store.run(
-        'UPDATE exchanges SET title = ? WHERE id = ?',
-        excerpt(entry.text, limits.titleCharacters),
-        exchange.id,
-      )
-    }
     broker.pipeline.write(exchange, side, { kind: 'release', about: { side: entry.side, seq: entry.seq } })
   })
 }

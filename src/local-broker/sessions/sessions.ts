@@ -6,6 +6,7 @@ import type { SessionKind, SessionState } from '../../model/views.js'
 import type { Broker } from '../broker.js'
 import { binPath } from '../installation.js'
 import { newSecret, sha256 } from '../secrets.js'
+import { RowCache } from '../store/row-cache.js'
 import type { Workspace } from './workspaces.js'
 
 export interface Session {
@@ -48,7 +49,14 @@ const SELECT = `SELECT id, workspaceId, kind, program, nickname, title, folder, 
   confined, createdAt, updatedAt FROM sessions`
 
 export class Sessions {
-  constructor(private readonly broker: Broker) {}
+  readonly #byId: RowCache<Session>
+  readonly #idByToken: RowCache<string>
+
+  constructor(private readonly broker: Broker) {
+    this.#byId = new RowCache(broker, (id) => broker.store.get<Session>(`${SELECT} WHERE id = ?`, id))
+    const holder = 'SELECT id FROM sessions WHERE tokenHash = ?'
+    this.#idByToken = new RowCache(broker, (token) => broker.store.get<{ id: string }>(holder, sha256(token))?.id)
+  }
 
   /** Every agent's session, archived ones included. */
   all(): Session[] {
@@ -56,7 +64,7 @@ export class Sessions {
   }
 
   get(id: string | null): Session | undefined {
-    return this.broker.store.get<Session>(`${SELECT} WHERE id = ?`, id)
+    return id === null ? undefined : this.#byId.get(id)
   }
 
   childrenOf(id: string): Session[] {
@@ -80,7 +88,7 @@ export class Sessions {
   }
 
   withToken(token: string): Session | undefined {
-    return this.broker.store.get<Session>(`${SELECT} WHERE tokenHash = ?`, sha256(token))
+    return this.get(this.#idByToken.get(token) ?? null)
   }
 
   /** The sender of every request made from the shell or the HTTP API. */
@@ -149,6 +157,7 @@ export class Sessions {
   issueMcpLaunch(session: Session): McpLaunch {
     const token = newSecret()
     this.broker.store.run('UPDATE sessions SET tokenHash = ? WHERE id = ?', sha256(token), session.id)
+    this.#idByToken.forget()
     const socket = this.broker.home.workspaceSocket(session.workspaceId ?? '')
     return {
       command: process.execPath,
@@ -190,6 +199,7 @@ export class Sessions {
   }
 
   #changed(session: Session, before: Session | undefined): void {
+    this.#byId.forget(session.id)
     this.broker.feed.touch('session', session.id)
     this.broker.emit('session', session, before)
   }

@@ -89,16 +89,17 @@ export class Workspaces {
 
   /** Its archived sessions stay readable, and its folder is left alone. */
   remove(workspace: Workspace): void {
-    const live = this.broker.sessions.all().filter((it) => it.workspaceId === workspace.id && it.state !== 'archived')
+    const { store, sessions } = this.broker
+    const own = sessions.all().filter(({ workspaceId }) => workspaceId === workspace.id)
+    const live = own.filter(({ state }) => state !== 'archived')
     if (live.length > 0) {
       throw new Refusal(
         'wrong_state',
         `${workspace.name} still has ${live.length} session(s). Archive them first: \`bromure-relay session archive ${live[0]?.id}\`.`,
       )
     }
-    const { store } = this.broker
     store.transaction(() => {
-      store.run('UPDATE sessions SET nickname = NULL, nicknameKey = NULL WHERE workspaceId = ?', workspace.id)
+      for (const { id } of own) sessions.update(id, { nickname: null })
       store.run('DELETE FROM workspaces WHERE id = ?', workspace.id)
     })
     this.#changed(workspace.id)

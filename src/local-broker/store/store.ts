@@ -12,6 +12,8 @@ const syncFile = promisify(fdatasync)
  * Flushing off the event loop lets concurrent commits share one flush, and uses F_FULLFSYNC on macOS.
  */
 export class Store {
+  /** How many transactions were undone. What was read before one may no longer be true. */
+  rollbacks = 0
   readonly #statements = new Map<string, Database.Statement>()
   readonly #transaction: (work: () => unknown) => unknown
   readonly #walFile: number
@@ -54,6 +56,7 @@ export class Store {
       result = this.#transaction(work) as Result
     } catch (error) {
       this.#afterCommit.length = earlier
+      this.rollbacks++
       throw error
     }
     if (!this.database.inTransaction) this.#runAfterCommit()
