@@ -93,7 +93,7 @@ describe('run', () => {
 
   test('gives a repository inside a restricted workspace that scope, and a worktree to its repository', async () => {
     const outer = await host.workspace('outer')
-    await host.cli('scope', 'outer', '--none')
+    await host.api('PUT', '/workspaces/outer/scope', { every: false, unconfined: true })
     world.git('init', '-q', join(outer, 'inner'))
     expect((await runDump([], [], { cwd: folder(outer, 'plain') })).session.workspace).toBe('outer')
     const { session } = await runDump([], [], { cwd: folder(outer, 'inner', 'deep') })

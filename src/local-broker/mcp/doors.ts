@@ -10,6 +10,8 @@ export interface Visit {
   /** The connection's first line. It names the door and carries the session's credential. */
   hello: Record<string, unknown>
   socket: Socket
+  /** The workspace whose socket this is. */
+  workspaceId: string
   /** The session that the credential stands for now, if it is one of this socket's workspace. */
   session(): Session | undefined
   send(value: unknown): void
@@ -67,7 +69,13 @@ export class Doors {
       }
       const door = this.#doors.get(String(hello.door))
       if (!door) socket.destroy()
-      onMessage = door?.({ hello, socket, session, send: (value) => socket.write(`${JSON.stringify(value)}\n`) })
+      onMessage = door?.({
+        hello,
+        socket,
+        workspaceId,
+        session,
+        send: (value) => socket.write(`${JSON.stringify(value)}\n`),
+      })
     }
     const onLine = (line: string) => {
       try {
