@@ -297,6 +297,16 @@ describe("a repository's configuration", () => {
     expect(await merge(work.child_session)).toMatchObject({ mergeState: 'merged', removed: true })
   })
 
+  test('calling a filter "lfs" does not get its command run', async () => {
+    const boss = await world.boss()
+    world.commit(boss.folder, { '.gitattributes': '*.txt filter=lfs\n' })
+    const { mark, command } = tripwire('lfs')
+    for (const step of ['smudge', 'clean', 'process']) git(boss.folder, 'config', `filter.lfs.${step}`, command)
+    const { delegation_id } = await boss.call('delegate', { title: 'T', brief: 'B', tool: 'puppet' })
+    await until(async () => (await world.view(delegation_id)).status !== 'queued')
+    expect(existsSync(mark)).toBe(false)
+  })
+
   test("core.worktree and a worktree's .git file send no write elsewhere", async () => {
     const [boss, other] = [await world.boss(), await world.boss()]
     const work = await world.finished(boss, { b: 'b' })

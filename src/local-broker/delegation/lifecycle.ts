@@ -21,7 +21,7 @@ import { briefOf, delegationOf, setDelegation } from './records.js'
 import { readReference } from './references.js'
 import { failIfOutOfReach, startSoon } from './starting.js'
 import { delegationRoutes } from './view.js'
-import { worktreesWhere } from './worktrees/records.js'
+import { UNUSED, worktreesWhere } from './worktrees/records.js'
 
 const openDelegations = ({ exchanges }: Broker) => exchanges.where("open = 1 AND kind = 'delegation'")
 
@@ -88,8 +88,7 @@ function recover(broker: Broker): void {
       exited(broker, workerId, { stopped: false, lastAnswer: progress.lastAnswer, output: progress.lastOutput ?? '' })
     }
   }
-  for (const { sessionId, order } of worktreesWhere(broker, "stage != 'removed'"))
-    if (!order) startSoon(broker, sessionId)
+  for (const { sessionId, order } of worktreesWhere(broker, UNUSED)) if (!order) startSoon(broker, sessionId)
 }
 
 /** Ties delegations to the exchange log, and to what their programs do. */

@@ -14,7 +14,7 @@ import { queuesOf } from './queues.js'
 import { briefOf, type Delegation, delegationOf, delegationsTo, isUnderWay, setDelegation } from './records.js'
 import { screened } from './screened.js'
 import { abandonWorktree, freshName, makeFolders, makeWorktree, planWorktree } from './worktrees/make.js'
-import { worktreeOf } from './worktrees/records.js'
+import { isUnused, saveWorktree, worktreeOf } from './worktrees/records.js'
 import { checkoutOfSession } from './worktrees/repository.js'
 
 const GUEST_FOLDERS = '.delegates'
@@ -59,8 +59,8 @@ export async function startNext(broker: Broker, sessionId: string): Promise<void
     }
   }
   const worktree = worktreeOf(broker, sessionId)
-  const isUnused = worktree && worktree.stage !== 'removed' && broker.sessions.get(sessionId)?.folder !== worktree.path
-  if (isUnused && delegationsTo(broker, sessionId).length === 0) await abandonWorktree(broker, worktree)
+  if (worktree && isUnused(worktree) && delegationsTo(broker, sessionId).length === 0)
+    await abandonWorktree(broker, worktree)
 }
 
 async function failToStart(broker: Broker, exchange: Exchange, error: unknown): Promise<void> {
@@ -101,6 +101,8 @@ async function start(broker: Broker, exchange: Exchange, id: string): Promise<vo
       launcher.create(workspace, { kind: 'delegated', ...about, ...fields }, { ...recipe, ...role })
       if (agent) store.insert('agent_sessions', { sessionId: id, agentId: agent.id })
     }
+    const worktree = worktreeOf(broker, id)
+    if (worktree?.stage === 'ready') saveWorktree(broker, { ...worktree, stage: 'made' })
     pipeline.write(exchange, 'worker', { kind: 'start' })
     if (guidance) inbox.tell(id, guidance, { wakes: false, exchangeId: exchange.id })
     return existing ? undefined : sessions.get(id)
@@ -120,11 +122,11 @@ async function placeFor(broker: Broker, exchange: Exchange, requester: Session, 
   const busyRepository = worktreeOf(broker, sessionId)?.origin.commonFolder
   if (busyRepository) await queuesOf(broker).take(busyRepository, async () => {})
   let worktree = worktreeOf(broker, sessionId)
-  const keepsItsPlace = !worktree || (worktree.stage === 'made' && existing?.folder === worktree.path)
+  const keepsItsPlace = !worktree || worktree.stage === 'made'
   if (existing && keepsItsPlace) return { folder: existing.folder, branch: existing.branch }
   if (plan.workspaceId !== requester.workspaceId) return guestFolder(broker, exchange, plan)
 
-  if (!worktree || worktree.stage === 'removed') {
+  if (!worktree || !isUnused(worktree)) {
     const source = plan.worktree ? await checkoutOfSession(broker, requester) : undefined
     worktree = source && (await planWorktree(broker, source, { sessionId, maker: requester, title: exchange.title }))
     if (source && !worktree) {

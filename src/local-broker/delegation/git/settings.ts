@@ -64,6 +64,8 @@ function configurationFile(settings: Settings): string {
 /** Makes, under `parent`, the folder that git takes for the repository's common one. */
 export async function standInFor(commonFolder: string, settings: Settings, parent: string): Promise<string> {
   const configuration = configurationFile(settings)
+  // Git LFS cannot make its folder through a link.
+  if (usesLfs(settings) && existsSync(commonFolder)) await mkdir(join(commonFolder, 'lfs'), { recursive: true })
   const folder = join(parent, sha256(`${commonFolder}\n${configuration}`).slice(0, 24))
   if (existsSync(folder)) return folder
   await mkdir(parent, { recursive: true, mode: 0o700 })

@@ -15,7 +15,7 @@ import { outputOf, runGit } from '../git/run.js'
 import { queuesOf } from '../queues.js'
 import { requirePlain } from '../screened.js'
 import { abandonWorktree, makeWorktree, planWorktree } from './make.js'
-import { type BranchOrder, type Worktree, worktreesWhere } from './records.js'
+import { type BranchOrder, saveWorktree, UNUSED, type Worktree, worktreesWhere } from './records.js'
 import { checkoutOfSession } from './repository.js'
 
 const NO_REPOSITORY = 'Your folder is in no git repository with a commit. Pass init_git to make one of it.'
@@ -74,6 +74,7 @@ async function startSession(broker: Broker, planned: Worktree): Promise<Worktree
   const session = store.transaction(() => {
     const fields = { id, program, title, folder, branch, parentId, nickname: nicknameIfFree(broker, nickname) }
     const made = launcher.create(workspace, { kind: 'branch', ...fields }, recipe)
+    saveWorktree(broker, { ...worktree, stage: 'made' })
     if (prompt) inbox.tell(id, opening)
     const row = { workspace: workspace.name, from: labelOf(parent), to: labelOf(made) }
     timeline.record({
@@ -95,7 +96,7 @@ async function startOrAbandon(broker: Broker, planned: Worktree): Promise<Worktr
   try {
     return await startSession(broker, planned)
   } catch (error) {
-    await abandonWorktree(broker, planned)
+    if (!broker.sessions.get(planned.sessionId)) await abandonWorktree(broker, planned)
     throw error
   }
 }
@@ -105,8 +106,8 @@ const ordered = (broker: Broker, callKey: string) =>
 
 /** Goes on with those that an earlier broker began. */
 export function finishBranchSessions(broker: Broker): void {
-  for (const { order, sessionId } of worktreesWhere(broker, "stage != 'removed'")) {
-    if (!order || broker.sessions.get(sessionId)) continue
+  for (const { order } of worktreesWhere(broker, UNUSED)) {
+    if (!order) continue
     queuesOf(broker).later(order.parentId, async () => {
       const planned = ordered(broker, order.callKey)
       if (planned) await startOrAbandon(broker, planned)

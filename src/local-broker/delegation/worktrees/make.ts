@@ -1,5 +1,5 @@
 import { constants, existsSync, lstatSync, mkdirSync, realpathSync } from 'node:fs'
-import { cp, mkdir, rm } from 'node:fs/promises'
+import { cp, mkdir, rm, writeFile } from 'node:fs/promises'
 import { basename, dirname, join, relative } from 'node:path'
 import { Refusal } from '../../../model/errors.js'
 import { nameKey, quote, suggestNickname } from '../../../model/names.js'
@@ -68,6 +68,8 @@ export function makeWorktree(broker: Broker, planned: Worktree): Promise<Worktre
     if ((await source.tipOf(branch)) !== baseCommit) await source.git(['update-ref', headsRef(branch), baseCommit, ''])
     const add = ['worktree', 'add', '--quiet', '--no-checkout', '--', path, branch]
     await source.git(['-c', 'core.sparseCheckout=false', ...add])
+    // Git names the repository by way of its stand-in, where a program would neither trust nor reach it.
+    await writeFile(join(path, '.git'), `gitdir: ${gitFolderOf(planned)}\n`)
     const checkout = await checkoutOfWorktree(broker, planned)
     await checkout.git(['-c', 'checkout.workers=0', 'read-tree', '--reset', '-u', 'HEAD'])
     const tracked = fieldsOf(await checkout.git(['ls-files', '-z']))
@@ -77,7 +79,7 @@ export function makeWorktree(broker: Broker, planned: Worktree): Promise<Worktre
     const listed = copied > 0 ? await checkout.uncommitted() : []
     const included = Object.fromEntries(listed.map((file) => [file, stampOf(join(path, file))]))
     const notes = [...planned.notes, ...(unfiltered > 0 ? [filterNote] : [])]
-    return saveWorktree(broker, { ...planned, stage: 'made', included, notes })
+    return saveWorktree(broker, { ...planned, stage: 'ready', included, notes })
   })
 }
 

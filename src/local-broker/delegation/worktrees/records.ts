@@ -19,7 +19,8 @@ export interface Worktree {
   path: string
   sessionId: string
   workspaceId: string
-  stage: 'making' | 'made' | 'removing' | 'removed'
+  /** `ready`: no session has been in it yet, so it can be thrown away. `made`: only the user's word removes it. */
+  stage: 'making' | 'ready' | 'made' | 'removing' | 'removed'
   branch: string
   /** The checkout that it was made from, and the folder in it where its maker works. */
   origin: Location
@@ -60,5 +61,8 @@ export function saveWorktree({ store }: Broker, worktree: Worktree): Worktree {
   store.run(sql, worktree.path, worktree.sessionId, worktree.stage, JSON.stringify(worktree))
   return worktree
 }
+
+export const UNUSED = "stage IN ('making', 'ready')"
+export const isUnused = ({ stage }: Worktree): boolean => stage === 'making' || stage === 'ready'
 
 export const baseOf = ({ baseBranch, baseCommit }: Worktree): string => baseBranch ?? baseCommit

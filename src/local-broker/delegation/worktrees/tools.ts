@@ -11,7 +11,7 @@ import type { Approval, MergeSubject } from '../approvals/records.js'
 import { requirePlain, screened } from '../screened.js'
 import { askToMerge } from './merge-approval.js'
 import { orderFor } from './merging.js'
-import { requireWorktree, type Worktree, worktreeOf } from './records.js'
+import { isUnused, requireWorktree, type Worktree, worktreeOf } from './records.js'
 import { viewOf } from './status.js'
 
 /** The caller, and those of its children that it still reaches, the newest first. */
@@ -27,7 +27,7 @@ async function statusOf(broker: Broker, session: Session, worktree: Worktree) {
   const listed = files.join('\n')
   return {
     ...{ session_id: id, nickname: shownNickname(session), title, branch, base: await screened(broker, base) },
-    ...(worktree.stage === 'made' ? { path, ahead, behind } : { removed: true }),
+    ...(worktree.stage === 'removed' ? { removed: true } : { path, ahead, behind }),
     uncommitted: (await screened(broker, listed)) === listed ? files : ['(withheld by screening)'],
     ...(view.uncommittedCount > files.length && { uncommitted_count: view.uncommittedCount }),
     ...{ agent_state: view.agentState, merge_state: view.mergeState },
@@ -42,7 +42,7 @@ export const worktreeStatus = defineTool({
   async run(broker, _input, { session }) {
     const found = familyOf(broker, session).flatMap((member) => {
       const worktree = worktreeOf(broker, member.id)
-      return worktree && worktree.stage !== 'making' ? { member, worktree } : []
+      return worktree && !isUnused(worktree) ? { member, worktree } : []
     })
     found.sort((a, b) => Number(b.worktree.stage === 'made') - Number(a.worktree.stage === 'made'))
     const worktrees: object[] = []
