@@ -15,9 +15,11 @@ type Pair = Awaited<ReturnType<typeof startWiredBrokers>>
 
 const MEMORY_LIMIT_MB = 300
 
+const sum = (parts: number[]) => parts.reduce((total, part) => total + part, 0)
+
 /** Samples each broker's resident memory together with its children's. Returns the function that stops it. */
-function watchMemory(hosts: Host[]): () => Promise<number[]> {
-  let peaks = hosts.map(() => 0)
+function watchMemory(hosts: Host[]): () => Promise<number[][]> {
+  let peaks = hosts.map((): number[] => [])
   let watching = true
   const sample = async () => {
     for (; watching; await sleep(100)) {
@@ -28,7 +30,8 @@ function watchMemory(hosts: Host[]): () => Promise<number[]> {
         // Between its fork and its exec, a child shows the broker's own command and memory.
         const isChild = (row: string[]) => Number(row[1]) === pid && String(row.slice(4)) !== String(broker?.slice(4))
         const family = broker ? [broker, ...processes.filter(isChild)] : []
-        return Math.max(peaks[index] ?? 0, family.reduce((sum, row) => sum + Number(row[2]) * 1024, 0) / 1e6)
+        const parts = family.map((row) => Math.round((Number(row[2]) * 1024) / 1e6))
+        return sum(parts) > sum(peaks[index] ?? []) ? parts : (peaks[index] ?? [])
       })
     }
   }
@@ -145,6 +148,8 @@ const checks: Record<string, (pair: Pair) => Promise<string>> = {
   },
 }
 
+for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => stopHosts().finally(() => process.exit(1)))
+
 const chosen = process.argv.slice(2)
 for (const name of chosen.length > 0 ? chosen : Object.keys(checks)) {
   const check = checks[name]
@@ -154,8 +159,10 @@ for (const name of chosen.length > 0 ? chosen : Object.keys(checks)) {
     const stopWatching = watchMemory([pair.client, pair.server])
     const outcome = await check(pair).finally(stopWatching).finally(pair.wire.close)
     const peaks = await stopWatching()
-    console.log(`${name}: ${outcome}. Peak memory of client and server: ${peaks.map(Math.round).join(' and ')} MB.`)
-    assert.ok(Math.max(...peaks) < MEMORY_LIMIT_MB, `A broker passed ${MEMORY_LIMIT_MB} MB.`)
+    console.log(
+      `${name}: ${outcome}. Peak memory of client and server: ${peaks.map((parts) => `${sum(parts)} MB (${parts.join(' + ')})`).join(' and ')}.`,
+    )
+    assert.ok(Math.max(...peaks.map(sum)) < MEMORY_LIMIT_MB, `A broker passed ${MEMORY_LIMIT_MB} MB.`)
   } finally {
     await stopHosts()
   }

@@ -19,7 +19,9 @@ export const MAX_WINDOW_BYTES = 8 * MIB
 /** The window shrinks once it delays the link's messages by more than this. */
 export const QUEUE_DELAY_MS = 50
 
-export const LANE_BUFFER_BYTES = MIB
+/** While a lane may still come up, the stream carries only this much, since its bytes pass through the broker. */
+export const BYTES_BEFORE_LANE = 2 * MIB
+export const LANE_PATIENCE_MS = 1000
 export const LANE_ACK_BYTES = 64 * MIB
 export const LANE_ACK_MS = 50
 export const LANE_HANDSHAKE_MS = 10_000

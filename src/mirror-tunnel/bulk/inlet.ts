@@ -6,7 +6,7 @@ import type { JobContext } from '../../local-broker/files/job.js'
 import { Interrupted } from '../../local-broker/files/landing.js'
 import { Refusal } from '../../model/errors.js'
 import { ByteQueue } from './byte-queue.js'
-import { LANE_ACK_BYTES, LANE_ACK_MS, LANE_BUFFER_BYTES, MAX_WINDOW_BYTES } from './constants.js'
+import { LANE_ACK_BYTES, LANE_ACK_MS, MAX_WINDOW_BYTES } from './constants.js'
 import { ack, checksumOf, FRAME, HEADER_BYTES, readHeader } from './frames.js'
 import { type LanePlan, openLane, readLane } from './lane.js'
 
@@ -84,7 +84,8 @@ export class Inlet {
       socket.on('close', () => this.lane.end('The direct lane was cut.'))
       readLane(socket, (data) => {
         this.lane.push(data, true)
-        if (this.lane.length > LANE_BUFFER_BYTES) socket.pause()
+        // The kernel is the better buffer: what waits here has to be copied.
+        if (this.lane.length > 0) socket.pause()
       })
     })
   }

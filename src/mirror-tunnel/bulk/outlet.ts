@@ -1,7 +1,15 @@
 import type { TLSSocket } from 'node:tls'
 import type { JobContext } from '../../local-broker/files/job.js'
 import { Pace } from './compressor.js'
-import { FIRST_WINDOW_BYTES, MAX_WINDOW_BYTES, MIN_WINDOW_BYTES, QUEUE_DELAY_MS, STALL_MS } from './constants.js'
+import {
+  BYTES_BEFORE_LANE,
+  FIRST_WINDOW_BYTES,
+  LANE_PATIENCE_MS,
+  MAX_WINDOW_BYTES,
+  MIN_WINDOW_BYTES,
+  QUEUE_DELAY_MS,
+  STALL_MS,
+} from './constants.js'
 import { ACK_BYTES, FRAME, type Frame, frame, readAck } from './frames.js'
 import { type LanePlan, openLane } from './lane.js'
 
@@ -18,6 +26,9 @@ export class Outlet {
   private readonly sent: { at: number; bytes: number }[] = []
   private quickestMs = Number.POSITIVE_INFINITY
   private acks: Buffer = Buffer.alloc(0)
+  private streamed = 0
+  private laneIsDue: boolean
+  private readonly patience: NodeJS.Timeout
   private wake?: () => void
 
   constructor(
@@ -25,6 +36,11 @@ export class Outlet {
     plan?: LanePlan,
   ) {
     outletsOnStreams++
+    this.laneIsDue = plan !== undefined
+    this.patience = setTimeout(() => {
+      this.laneIsDue = false
+      this.wake?.()
+    }, LANE_PATIENCE_MS)
     context.onData = (data) => this.hearAcks(data)
     context.signal.addEventListener('abort', () => this.wake?.())
     this.closeLane =
@@ -62,6 +78,7 @@ export class Outlet {
 
   close(): void {
     if (!this.onLane) outletsOnStreams--
+    clearTimeout(this.patience)
     this.closeLane?.()
   }
 
@@ -70,12 +87,14 @@ export class Outlet {
   }
 
   private allowedInFlight(): number {
+    if (this.laneIsDue && this.streamed >= BYTES_BEFORE_LANE / outletsOnStreams) return 0
     return Math.max(MIN_WINDOW_BYTES, Math.min(this.window, MAX_WINDOW_BYTES / outletsOnStreams))
   }
 
   private writeToStream(parts: Frame): void {
     const data = Buffer.concat(parts)
     this.inFlight += data.length
+    this.streamed += data.length
     this.sent.push({ at: performance.now(), bytes: data.length })
     this.context.send(data)
   }
