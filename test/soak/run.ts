@@ -21,6 +21,11 @@ stopHostsOnSignal()
 const totals = { replies: 0, withFiles: 0, restarts: 0, slowestMs: 0 }
 const problems: string[] = []
 
+function complain(problem: string) {
+  problems.push(problem)
+  console.log(problem)
+}
+
 /** Replies with the text and the files that it was sent. */
 async function echo(call: (name: string, input: object) => Promise<any>) {
   for (const { kind, text, files, delegation_id } of (await call('wait', { timeout_seconds: 60 })).messages) {
@@ -45,7 +50,7 @@ class Peer extends InProcessHost {
   async #serve(signal: AbortSignal) {
     while (!signal.aborted) {
       await echo((name, input) => this.tool(this.sessionId, name, input, signal)).catch(
-        (error) => signal.aborted || problems.push(`${this.name}: ${error}`),
+        (error) => signal.aborted || complain(`${this.name}: ${error}`),
       )
     }
   }
@@ -69,7 +74,7 @@ async function withIdlePeer(peers: Peer[], work: (peer: Peer) => Promise<unknown
   const peer = peers[randomInt(peers.length)]!
   if (peer.isBusy) return
   peer.isBusy = true
-  await work(peer).catch((error) => problems.push(`${peer.name}: ${error}`))
+  await work(peer).catch((error) => complain(`${peer.name}: ${error}`))
   peer.isBusy = false
 }
 
@@ -112,7 +117,7 @@ async function soak() {
   const serving = (async () => {
     while (!isOver) await echo((name, input) => worker.call(name, input))
   })()
-  serving.catch((error) => isOver || problems.push(`worker: ${error}`))
+  serving.catch((error) => isOver || complain(`worker: ${error}`))
 
   await Promise.all([
     traffic(clients, async (peer, hasFile) => {
@@ -146,11 +151,11 @@ async function soak() {
       ),
     )
     console.log(`${measure}, median of each quarter: ${quarters.join(', ')}`)
-    if (quarters[3]! > quarters[1]! * 1.1) problems.push(`${measure} grew.`)
+    if (quarters[3]! > quarters[1]! * 1.1) complain(`${measure} grew.`)
   }
 }
 
-await soak().catch((error) => problems.push(String(error.stack)))
+await soak().catch((error) => complain(String(error.stack)))
 await stopHosts()
-console.log(JSON.stringify(totals), problems.length === 0 ? '\nPassed.' : `\nFailed:\n${problems.join('\n')}`)
+console.log(JSON.stringify(totals), problems.length === 0 ? '\nPassed.' : `\nFailed, with ${problems.length} problems.`)
 process.exit(problems.length === 0 ? 0 : 1)

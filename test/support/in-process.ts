@@ -1,12 +1,22 @@
 import { randomUUID } from 'node:crypto'
+import { readFileSync } from 'node:fs'
 import { api } from '../../dist/cli/api.js'
 import { type Daemon, startDaemon, tools } from '../../dist/cli/daemon.js'
 import { Home } from '../../dist/local-broker/home.js'
 import { jumpingClock } from './clock.js'
 import { Host } from './hosts.js'
 
+/** A host whose API is called over its admin socket, which takes no token and no network. */
+export class SocketHost extends Host {
+  override api(method: string, path: string, body?: object): Promise<any> {
+    return api(method as 'GET', path, body, new Home(this.home)).catch((error) => ({
+      error: { code: error.code, message: error.message },
+    }))
+  }
+}
+
 /** A host whose broker runs inside this process. Dozens of them are cheap, and its clock can jump. */
-export class InProcessHost extends Host {
+export class InProcessHost extends SocketHost {
   readonly clock = jumpingClock()
   daemon: Daemon | undefined
 
@@ -25,10 +35,8 @@ export class InProcessHost extends Host {
     await daemon?.stop()
   }
 
-  override api(method: string, path: string, body?: object): Promise<any> {
-    return api(method as 'GET', path, body, new Home(this.home)).catch((error) => ({
-      error: { code: error.code, message: error.message },
-    }))
+  logText() {
+    return readFileSync(this.broker.home.logFile, 'utf8')
   }
 
   /** Calls a tool as a session, with no shim between. */
