@@ -20,12 +20,15 @@ async function bulkHost(listen: string[]) {
     streamMuxers: [yamux()],
     connectionManager: { inboundConnectionThreshold: 1000 },
   })
-  const state = { offers: true, sent: 0 }
+  const state = { offers: true, sent: 0, denials: 0 }
   const bulk = new BulkTransfers({
     node,
     parcels: host.parcels,
     log: { debug() {}, warn() {} },
-    mayFetch: () => state.offers,
+    mayFetch() {
+      if (!state.offers) state.denials++
+      return state.offers
+    },
     onSent: (_id, bytes) => {
       state.sent = bytes
     },

@@ -7,6 +7,7 @@ import { describe, expect, test } from 'vitest'
 import { Refusal } from '../dist/model/errors.js'
 import { linkedHosts } from './bulk-support.js'
 import { describeTree, quietly, writeAwkwardFolder } from './files-support.js'
+import { until } from './support/hosts.js'
 
 const MIB = 1024 ** 2
 const routes = [
@@ -128,6 +129,22 @@ test('a parcel that is not offered, or is gone, is refused', async () => {
   sender.state.offers = true
   await sender.parcels.drop(parcel.id)
   await expect(fetch(parcel)).rejects.toMatchObject({ code: 'files_changed' })
+})
+
+test('withdrawing the offer stops a transfer under way', async () => {
+  const { sender, receiver, wire, fetch } = await linkedHosts()
+  sender.write({ large: randomBytes(80 * MIB) })
+  const { parcel } = await sender.pack(['large'])
+  wire.after(4 * MIB, async () => {
+    // The receiver is held to a crawl until the sender has asked again.
+    const pid = receiver.parcels.helper.pid!
+    process.kill(pid, 'SIGSTOP')
+    sender.state.offers = false
+    await until(() => sender.state.denials > 0 || !process.kill(pid, 'SIGCONT') || !process.kill(pid, 'SIGSTOP'))
+    process.kill(pid, 'SIGCONT')
+  })
+  await expectRetryable(fetch(parcel))
+  expect(wire.bytes).toBeLessThan(parcel.bytes)
 })
 
 test('text is compressed on the way', async () => {

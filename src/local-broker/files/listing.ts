@@ -60,9 +60,7 @@ export class Listing {
     const real = realPathOf(item, path)
     // Names are looked up from inside the folder, so a link swapped in above it leads nowhere else.
     const enter = () => {
-      process.chdir(real)
-      const here = fs.statSync('.')
-      if (here.ino !== stats.ino || here.dev !== stats.dev) throw filesChanged(path)
+      if (!standIn(real, stats)) throw filesChanged(path)
     }
     enter()
     const names = fs.readdirSync('.').sort()
@@ -137,6 +135,17 @@ export class Listing {
 const TWIN =
   'it was sent, but a name beside it differs only in case or in how an accent is encoded; ' +
   'on a disk that ignores that, it arrives with a number added to its name'
+
+/** Makes `path` the working folder, and says whether that is still the folder that `stats` came from. */
+function standIn(path: string, stats: fs.Stats): boolean {
+  try {
+    process.chdir(path)
+  } catch {
+    return false
+  }
+  const here = fs.statSync('.')
+  return here.ino === stats.ino && here.dev === stats.dev
+}
 
 function realPathOf(item: NamedPath, path: string): string {
   return item.realPath + path.slice(item.name.length)

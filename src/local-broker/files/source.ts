@@ -48,11 +48,17 @@ export class Source {
   private opened?: { path: string; fd: number }
 
   static async use<T>(folder: string, work: (source: Source) => Promise<T>, forKeeping = false): Promise<T> {
-    const source = new Source(folder, forKeeping)
+    let source: Source | undefined
     try {
+      source = new Source(folder, forKeeping)
       return await work(source)
+    } catch (error) {
+      // The parcel was dropped, or a power cut took its list before it was kept.
+      const isGone = errnoOf(error) === 'ENOENT' && !(source && fs.existsSync(parcelFiles(folder).list))
+      if (!isGone && !(error instanceof SyntaxError)) throw error
+      throw new Refusal('files_changed', 'The sending host no longer has these files. Send them again.')
     } finally {
-      source.close()
+      source?.close()
     }
   }
 
@@ -61,13 +67,7 @@ export class Source {
     private readonly forKeeping: boolean,
   ) {
     this.files = parcelFiles(folder)
-    let description: Description
-    try {
-      description = JSON.parse(fs.readFileSync(this.files.description, 'utf8'))
-    } catch (error) {
-      if (errnoOf(error) !== 'ENOENT' && !(error instanceof SyntaxError)) throw error
-      throw new Refusal('files_changed', 'The sending host no longer has these files. Send them again.')
-    }
+    const description: Description = JSON.parse(fs.readFileSync(this.files.description, 'utf8'))
     this.parcel = description.parcel
     this.origins = new Map(description.origins)
     this.isKept = fs.existsSync(this.files.kept)

@@ -1,5 +1,5 @@
 import { Interrupted } from '../../local-broker/files/landing.js'
-import { STALL_MS } from './constants.js'
+import { CHUNK_COST_BYTES, STALL_MS } from './constants.js'
 
 /** Bytes that arrive in any chunks, for one reader that wants exact lengths. */
 export class ByteQueue {
@@ -10,6 +10,11 @@ export class ByteQueue {
   /** Chunks go straight into the buffer of a reader that waits. */
   private wanted?: { into: Buffer; filled: number; done(): void; fail(error: Error): void; stall: NodeJS.Timeout }
   private failure?: Error
+
+  /** Roughly the memory that is held, which for tiny chunks is far more than their length. */
+  get cost(): number {
+    return this.length + this.chunks.length * CHUNK_COST_BYTES
+  }
 
   /** The caller may reuse a chunk that it marks as `borrowed`. */
   push(chunk: Buffer, borrowed = false): void {

@@ -16,6 +16,9 @@ export const STREAMS_PER_CONNECTION = 4 * FETCHES_AT_ONCE
 export const MIN_WINDOW_BYTES = 128 * KIB
 export const FIRST_WINDOW_BYTES = MIB
 export const MAX_WINDOW_BYTES = 8 * MIB
+/** A peer that keeps to its window never has this much waiting, counting so much more for each chunk. */
+export const MAX_QUEUED_BYTES = 2 * MAX_WINDOW_BYTES
+export const CHUNK_COST_BYTES = 256
 /** The window shrinks once it delays the link's messages by more than this. */
 export const QUEUE_DELAY_MS = 50
 

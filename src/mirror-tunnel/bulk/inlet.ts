@@ -6,7 +6,7 @@ import type { JobContext } from '../../local-broker/files/job.js'
 import { Interrupted } from '../../local-broker/files/landing.js'
 import { Refusal } from '../../model/errors.js'
 import { ByteQueue } from './byte-queue.js'
-import { LANE_ACK_BYTES, LANE_ACK_MS, MAX_WINDOW_BYTES } from './constants.js'
+import { LANE_ACK_BYTES, LANE_ACK_MS, MAX_QUEUED_BYTES } from './constants.js'
 import { ack, checksumOf, FRAME, HEADER_BYTES, readHeader } from './frames.js'
 import { type LanePlan, openLane, readLane } from './lane.js'
 
@@ -29,7 +29,7 @@ export class Inlet {
       if (!this.heard && plan?.dial) this.openLane(plan)
       this.heard = true
       this.stream.push(data)
-      if (this.stream.length > MAX_WINDOW_BYTES + 2 * MAX_CHUNK_BYTES) this.end('The sender ignores flow control.')
+      if (this.stream.cost > MAX_QUEUED_BYTES) this.end('The sender ignores flow control.')
     }
     context.signal.addEventListener('abort', () => this.end('The transfer was stopped.'))
     if (plan && !plan.dial) this.openLane(plan)

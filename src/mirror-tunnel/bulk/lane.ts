@@ -1,3 +1,4 @@
+import { constants } from 'node:crypto'
 import type { Socket } from 'node:net'
 import { connect, createServer, type Server, type TLSSocket } from 'node:tls'
 import { KIB } from '../../local-broker/files/constants.js'
@@ -65,7 +66,9 @@ function laneServer(): Server {
     claimedIds.set(socket, id)
     return expected.get(id)?.key ?? null
   }
-  return createServer({ ...TLS_OPTIONS, handshakeTimeout: LANE_HANDSHAKE_MS, pskCallback }, (socket) => {
+  // Without tickets no session can be resumed, so a lane's key is the only way in.
+  const options = { ...TLS_OPTIONS, secureOptions: constants.SSL_OP_NO_TICKET, handshakeTimeout: LANE_HANDSHAKE_MS }
+  return createServer({ ...options, pskCallback }, (socket) => {
     const id = claimedIds.get(socket) ?? ''
     const waiting = expected.get(id)
     expected.delete(id)

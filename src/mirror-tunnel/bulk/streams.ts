@@ -1,7 +1,6 @@
 import type { Socket } from 'node:net'
 import type { Stream, StreamMessageEvent } from '@libp2p/interface'
-import { KIB, MIB } from '../../local-broker/files/constants.js'
-import { LANE_HANDSHAKE_MS, MAX_WINDOW_BYTES, REQUEST_BYTES } from './constants.js'
+import { CHUNK_COST_BYTES, LANE_HANDSHAKE_MS, MAX_QUEUED_BYTES, REQUEST_BYTES } from './constants.js'
 import { type FetchRequest, fetchRequestSchema } from './request.js'
 
 /** Calls `listener` once the other end has hung up, or the link has gone. */
@@ -19,16 +18,14 @@ export function sendIfOpen(stream: Stream, data: Uint8Array): void {
   }
 }
 
-/** Passes the stream's bytes to a job. A peer that keeps to its window never comes near the bounds set here. */
+/** Passes the stream's bytes to a job. */
 export function forward(stream: Stream, write: (data: Uint8Array) => Promise<void>): void {
-  const most = MAX_WINDOW_BYTES + 4 * MIB
   let queued = 0
-  stream.maxWriteBufferLength = most
+  stream.maxWriteBufferLength = MAX_QUEUED_BYTES
   stream.addEventListener('message', async ({ data }) => {
-    // Each message costs memory of its own, however short it is.
-    const cost = data.byteLength + KIB / 4
+    const cost = data.byteLength + CHUNK_COST_BYTES
     queued += cost
-    if (queued > most) return stream.abort(new Error('The peer ignores flow control.'))
+    if (queued > MAX_QUEUED_BYTES) return stream.abort(new Error('The peer ignores flow control.'))
     await write(data.subarray())
     queued -= cost
   })
