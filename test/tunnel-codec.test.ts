@@ -85,8 +85,12 @@ test.each(['mini', 'mini:70000', 'ftp://example.com', 'wss://me:secret@example.c
   expect(() => parseAnnounced(typed)).toThrow('Write it like')
 })
 
-test("a client keeps a server's old addresses, with the working one first, but not its old relay", () => {
+test("a client keeps a server's old addresses, with the working one first, but not its old relay, nor loopback", () => {
   const [old, home, work] = ['a:1', 'b:1', 'c:1'].map(parseAnnounced) as [string, string, string]
   const relay = parseRelay(`12D3KooW${'a'.repeat(44)}@r:1`)
-  expect(mergeAddresses([home, work], [old, relay, home], work)).toEqual([work, home, old])
+  expect(mergeAddresses([parseAnnounced('127.0.0.1:1'), home, work], [old, relay, home], work)).toEqual([
+    work,
+    home,
+    old,
+  ])
 })

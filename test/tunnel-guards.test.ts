@@ -1,9 +1,16 @@
 import { once } from 'node:events'
-import { connect } from 'node:net'
+import { connect, type Socket } from 'node:net'
 import fc from 'fast-check'
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import { BULK_PROTOCOL } from '../dist/mirror-tunnel/bulk/constants.js'
-import { FRAME_BYTES, LINK_PROTOCOL, PACE_MS, PROTOCOL_VERSION, STRANGERS } from '../dist/mirror-tunnel/constants.js'
+import {
+  FAILED_TRIES_MS,
+  FRAME_BYTES,
+  LINK_PROTOCOL,
+  PACE_MS,
+  PROTOCOL_VERSION,
+  STRANGERS,
+} from '../dist/mirror-tunnel/constants.js'
 import { encodeFrame } from '../dist/mirror-tunnel/link/codec.js'
 import { listenOn } from '../dist/mirror-tunnel/network/shared-port.js'
 import { invite } from '../dist/mirror-tunnel/pairing.js'
@@ -204,6 +211,37 @@ describe('a stranger', () => {
     expect(idlers.filter((socket) => socket.destroyed).length).toBeGreaterThan(20)
     expect(link.isClosed).toBe(false)
     for (const socket of idlers) socket.destroy()
+  })
+})
+
+describe('the shared port', () => {
+  const openPort = (link: (socket: Socket) => void) => listenOn({ host: '127.0.0.1', port: 0 }, { link, lane() {} })
+  const knock = (port: number, bytes: number) =>
+    new Promise((resolve) =>
+      connect(port, '127.0.0.1')
+        .on('error', () => {})
+        .on('close', resolve)
+        .resume()
+        .write(Buffer.alloc(bytes)),
+    )
+
+  test('stops reading a stranger that talks too much', async () => {
+    let taken = 0
+    const port = await openPort((socket) => socket.on('data', (data) => (taken += data.length)).resume())
+    await knock(port.port, 100 * STRANGERS.bytes)
+    port.close()
+    expect(taken).toBeLessThanOrEqual(2 * STRANGERS.bytes)
+  })
+
+  test('gives an address that keeps failing only a few handshakes a second', async () => {
+    let handshakes = 0
+    const port = await openPort((socket) => ++handshakes && socket.destroy())
+    const began = performance.now()
+    for (let count = 0; count < 1000; count++) await knock(port.port, 1)
+    port.close()
+    expect(handshakes).toBeLessThanOrEqual(
+      (FAILED_TRIES_MS.credit + performance.now() - began) / FAILED_TRIES_MS.cost + 3,
+    )
   })
 })
 

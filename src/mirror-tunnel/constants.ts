@@ -10,6 +10,8 @@ export const SOCKET_WRITE_BYTES = 1024 * 1024
 
 /** Connections that have yet to prove a known key: how many are kept, and what each may send. */
 export const STRANGERS = { most: 128, bytes: 64 * 1024 }
+/** Each handshake that proves no known key puts its address back by `cost`. Past `credit`, it gets no handshake. */
+export const FAILED_TRIES_MS = { cost: 100, credit: 20_000 }
 
 /** A megabyte of text is six at most once escaped. */
 export const FRAME_BYTES = 8 * 1024 * 1024

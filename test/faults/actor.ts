@@ -105,7 +105,8 @@ export class Actor {
       if (code !== 'wrong_state') this.#steps.push(step)
       return false
     }
-    const id: string = (sent.exchangeId ??= result.request_id)
+    const id: string = exchangeId ?? result.request_id
+    sent.exchangeId = id
     if (kind === 'brief' || kind === 'steer') this.#open.add(id)
     if (kind === 'cancel') this.#open.delete(id)
     if (kind === 'brief' && this.#courseOf(item) === 'cancel')

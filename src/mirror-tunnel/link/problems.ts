@@ -1,5 +1,5 @@
 import { describeError, Refusal } from '../../model/errors.js'
-import { formatEndpoint, readAddress } from '../network/addresses.js'
+import { formatEndpoint, isLoopback, readAddress } from '../network/addresses.js'
 import { type FrameOf, versionAdvice } from './frames.js'
 
 // Why a link is not up, in words for the client's user.
@@ -30,18 +30,22 @@ function inWords(address: string): string {
 
 /** `error` is what `Network.dial` threw, which has one cause for each address. */
 export function unreachable(error: AggregateError, addresses: string[], ownId: string): Refusal {
-  const wrongKey = addresses.find((address, index) => {
-    // A server lists loopback for clients on its own machine. On any other, somebody else answers there.
-    const isTelling = addresses.length === 1 || !address.includes('/127.0.0.1/')
-    const cause = error.errors[index] as Error
-    return isTelling && /peer ?id|UnexpectedPeer/i.test(`${cause.name} ${describeError(cause)}`)
-  })
+  const failedWith = (cause: RegExp) =>
+    addresses.find((address, index) => {
+      // A server lists loopback for clients on its own machine. On any other, somebody else answers there.
+      const isTelling = addresses.every(isLoopback) || !isLoopback(address)
+      return isTelling && cause.test(describeError(error.errors[index]))
+    })
+  const wrongKey = failedWith(/unexpected peer/i)
   if (wrongKey) {
     const next = 'If the server was set up afresh, pair again with a new code.'
     return new Refusal(
       'unavailable',
       `The host at ${inWords(wrongKey)} has a different key, so it was refused. ${next}`,
     )
+  }
+  if (failedWith(/not valid yet/)) {
+    return new Refusal('unavailable', "The server's clock is over an hour ahead of this host's. Set both right.")
   }
   const where = addresses.map(inWords).join(', ')
   const next = where.includes('the relay at') ? relayAdvice(ownId) : 'Behind NAT, it needs `share on --relay`.'

@@ -66,14 +66,20 @@ export function readAddress(address: string): Address {
   return { ...endpoint, relayId, url: scheme && `${scheme}://${formatEndpoint(endpoint)}/${decodeURIComponent(path)}` }
 }
 
+export const isLoopback = (address: string): boolean => address.startsWith('/ip4/127.') && !isRelayed(address)
+
 export const isRelayed = (address: { toString(): string }): boolean => address.toString().includes('/p2p-circuit')
 
 /**
  * What a client remembers: the address that works, the ones that the server has now, then older ones, which a laptop
- * may have again. A relay that the server has given up is not contacted again.
+ * may have again. A relay that the server has given up is not contacted again. Nor is loopback, once the server
+ * has proved to be on another machine.
  */
 export function mergeAddresses(current: string[], older: string[], working: string): string[] {
-  const all = [...current, ...older.filter((address) => !isRelayed(address))]
+  const isElsewhere = !isLoopback(working) && current.some((address) => !isLoopback(address) && !isRelayed(address))
+  const all = [...current, ...older.filter((address) => !isRelayed(address))].filter(
+    (address) => !(isElsewhere && isLoopback(address)),
+  )
   const first = all.includes(working) && !isRelayed(working) ? [working] : []
   return [...new Set([...first, ...all])].slice(0, REMEMBERED_ADDRESSES)
 }

@@ -15,6 +15,8 @@ import { Backoff, openStream } from '../network/dialing.js'
 import { type Network, openSocket } from '../network/network.js'
 
 const PUNCH_RETRY_MS = 200
+/** The other host says where to dial, and must not point this one at itself or at its own link. */
+const NEVER_A_NAT = /^(127\.|169\.254\.|[0:]|fe[89ab])/i
 const DYNAMIC_PORTS = [49152, 65536] as const
 
 /** libp2p's circuit transport, with the part that its own listener would drive. That listener never reconnects. */
@@ -187,6 +189,7 @@ export class Relays {
 const relayIdOf = (address: string): string => /\/p2p\/(\w+)\/p2p-circuit/.exec(address)?.[1] ?? ''
 
 async function punch(localPort: number, other: Endpoint, signal: AbortSignal): Promise<Socket> {
+  if (NEVER_A_NAT.test(other.host)) throw new Error('That is no address of a NAT.')
   const deadline = AbortSignal.timeout(PUNCH_MS)
   // A NAT that sees the other host's packet first may answer it with a reset, so one try is not enough.
   for (; ; await sleep(PUNCH_RETRY_MS, undefined, { signal })) {
