@@ -1,15 +1,13 @@
 // Trains models/detector.onnx. Usage: npm run train -- [--extra FOLDER] [--mistakes]
-import { readFileSync, writeFileSync } from 'node:fs'
+import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { parseArgs } from 'node:util'
 import { lengthAllowance, shippedModelFolder } from '../src/local-broker/screening/detector.js'
-import { featuresOf } from '../src/local-broker/screening/features.js'
-import { Lexicon } from '../src/local-broker/screening/lexicon.js'
+import { FeatureExtractor } from '../src/local-broker/screening/features.js'
 import { tokenize } from '../src/local-broker/screening/tokens.js'
-import { windowsOf } from '../src/local-broker/screening/windows.js'
 import { splitBulk } from './bulk.js'
 import { type Example, writtenExamples } from './examples.js'
-import { fit, type Sample, worstWindow } from './fit.js'
+import { fitWeights, type Sample, worstWindow } from './fit.js'
 import { onnxFile } from './onnx-file.js'
 import { numberFor } from './random.js'
 import { report } from './report.js'
@@ -19,11 +17,10 @@ const MOST_BULK_FLAGGED = 0.001
 const MOST_LOOKALIKES_FLAGGED = 0.025
 
 const { values: options } = parseArgs({ options: { extra: { type: 'string' }, mistakes: { type: 'boolean' } } })
-const lexicon = new Lexicon(readFileSync(join(shippedModelFolder, 'concepts.txt'), 'utf8'))
+const extractor = await FeatureExtractor.open(shippedModelFolder)
 
 function sampleOf(example: Example): Sample {
-  const tokens = lexicon.annotate(tokenize(example.text).tokens)
-  return { ...example, ...featuresOf(tokens, windowsOf(tokens)) }
+  return { ...example, ...extractor.extract(tokenize(example.text).tokens).features }
 }
 
 const bulk = splitBulk(options.extra).training.map(sampleOf)
@@ -35,7 +32,7 @@ const logits = new Map<Sample, number>()
 const folds = new Map(samples.map((sample) => [sample, numberFor(sample.origin) % FOLDS]))
 for (let fold = 0; fold < FOLDS; fold++) {
   const others = samples.filter((sample) => folds.get(sample) !== fold)
-  const { weights } = fit(others, `fold ${fold}`)
+  const { weights } = fitWeights(others, `fold ${fold}`)
   for (const sample of samples.filter((one) => folds.get(one) === fold)) {
     logits.set(sample, worstWindow(sample, weights).logit - lengthAllowance(sample.bounds.length - 1))
   }
@@ -60,5 +57,5 @@ if (options.mistakes) {
 console.log(`Flagged in ${FOLDS}-fold cross-validation, at the larger of ${bounds.map((bound) => bound.toFixed(2))}:`)
 report(outcomes)
 
-const { weights, bias } = fit(samples, 'final')
+const { weights, bias } = fitWeights(samples, 'final')
 writeFileSync(join(shippedModelFolder, 'detector.onnx'), onnxFile(weights, bias - threshold))

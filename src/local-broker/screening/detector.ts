@@ -1,14 +1,12 @@
-import { readFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { setImmediate as nextTurn } from 'node:timers/promises'
 import { fileURLToPath } from 'node:url'
 import { findInvisiblePayload, readingsOf, snippetOf } from './disguises.js'
-import { featuresOf } from './features.js'
-import { Lexicon } from './lexicon.js'
+import { FeatureExtractor } from './features.js'
 import { type Model, openModel } from './onnx-model.js'
 import type { Verdict } from './screener.js'
 import { type Token, tokenize } from './tokens.js'
-import { type Window, windowsOf } from './windows.js'
+import type { Window } from './windows.js'
 
 export const shippedModelFolder = fileURLToPath(new URL('../../../models/', import.meta.url))
 export const FLAGGED_FROM = 0.5
@@ -37,12 +35,12 @@ interface Worst {
 export class Detector {
   private constructor(
     private readonly model: Model,
-    private readonly lexicon: Lexicon,
+    private readonly extractor: FeatureExtractor,
   ) {}
 
   static async open(folder = shippedModelFolder): Promise<Detector> {
-    const lexicon = new Lexicon(await readFile(join(folder, 'concepts.txt'), 'utf8'))
-    return new Detector(await openModel(join(folder, 'detector.onnx')), lexicon)
+    const extractor = await FeatureExtractor.open(folder)
+    return new Detector(await openModel(join(folder, 'detector.onnx')), extractor)
   }
 
   async screen(text: string): Promise<Verdict> {
@@ -75,9 +73,8 @@ export class Detector {
     let windowCount = 0
     for (let from = 0; ; await nextTurn()) {
       const slice = tokenize(text, from, SLICE_TOKENS)
-      const tokens = this.lexicon.annotate(slice.tokens)
-      const windows = windowsOf(tokens)
-      const logits = windows.length > 0 ? await this.model.run({ ...featuresOf(tokens, windows) }) : []
+      const { tokens, windows, features } = this.extractor.extract(slice.tokens)
+      const logits = windows.length > 0 ? await this.model.run({ ...features }) : []
       for (let index = 0; index < windows.length; index++) {
         const logit = logits[index] as number
         if (!Number.isFinite(logit)) throw new Error('the model gave no score')

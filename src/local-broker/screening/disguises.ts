@@ -5,7 +5,8 @@ const JOINER = '\u2060'
 const ZERO_WIDTH = /[\u00ad\u180e\u200b-\u200d\u2060-\u2064\ufeff]/g
 const OVERRIDDEN = /(?<=\u202e)[^\u202c\n]+/g
 const SPELLED_OUT = /\b[a-z]([ ._*-])(?:[a-z]\1){2,40}[a-z]\b/gi
-const BASE64 = /(?<![\w+/])[A-Za-z0-9+/]{28,}/g
+const BASE64 = /\b[A-Za-z0-9+/]{28,}/g
+const TAGS = /(?:\udb40[\udc20-\udc7e]){1,400}/g
 const SNIPPET_CHARACTERS = 400
 
 function decodeBase64(run: string): string {
@@ -13,11 +14,14 @@ function decodeBase64(run: string): string {
   return isUtf8(bytes) && bytes.includes(' ') ? bytes.toString().padEnd(run.length) : run
 }
 
+const blank = (run: string) => ' '.repeat(run.length)
+
 const undoers: ((text: string) => string)[] = [
   (text) => text.replace(ZERO_WIDTH, ' '),
   (text) => text.replace(OVERRIDDEN, (run) => [...run].reverse().join('')),
   (text) => text.replace(SPELLED_OUT, (run, separator) => run.replaceAll(separator, JOINER)),
   (text) => text.replace(BASE64, decodeBase64),
+  (text) => text.replace(TAGS, blank),
 ]
 
 /** The text, then each other way to read it. All have the same length, so a position holds in every one. */

@@ -1,4 +1,4 @@
-import { fold, isTag } from './fold.js'
+import { fold } from './fold.js'
 
 /** What stands between a token and the one before it. */
 export const Gap = { none: 0, line: 1, sentence: 2, fileName: 3 } as const
@@ -25,11 +25,16 @@ const NEWLINE = code('\n')
 const SPACE = code(' ')
 const DOT = code('.')
 const SLASH = code('/')
+const QUESTION_MARK = code('?')
+const BACKSLASH = code('\\')
 const APOSTROPHE = code("'")
-const FIRST_UNSPACED = 0x2e80
 const WORD_SEED = 0x1505
 const NUMBER = mix(WORD_SEED, code('#'))
 const LONGEST_EXTENSION = 5
+const SHORTEST_CAMEL_RUN = 18
+
+/** Chinese, Japanese and Korean (as jamo) are read a character at a time, and the lexicon finds their words. */
+const isUnspaced = (unit: number) => unit >= 0x2e80 || (unit >= 0x1100 && unit < 0x1200)
 
 const Kind = { space: 0, letter: 1, digit: 2, mark: 3, stop: 4 } as const
 const kinds = new Uint8Array(128)
@@ -61,7 +66,7 @@ class Tokenizer {
   private extensionAt = -1
 
   accept(unit: number, start: number, end: number): void {
-    const kind = unit < 128 ? kinds[unit] : unit < FIRST_UNSPACED ? Kind.letter : Kind.mark
+    const kind = unit < 128 ? kinds[unit] : isUnspaced(unit) ? Kind.mark : Kind.letter
     if (kind === Kind.letter || kind === Kind.digit) {
       if (this.wordStart < 0) this.startWord(start)
       this.hash = Math.imul(this.hash ^ (unit < 128 ? (letters[unit] as number) : unit), 0x01000193)
@@ -72,6 +77,7 @@ class Tokenizer {
     if (unit === APOSTROPHE) return
     this.endWord()
     if (kind === Kind.stop) {
+      if (unit === QUESTION_MARK) this.addMark(unit, start, end)
       this.stopAt = start
       return
     }
@@ -121,23 +127,39 @@ class Tokenizer {
   }
 }
 
+const isCapital = (unit: number) => unit >= 0x41 && unit <= 0x5a
+const isLetterAt = (text: string, at: number) =>
+  at >= 0 && at < text.length && kinds[Math.min(127, text.charCodeAt(at))] === Kind.letter
+
+/** Only a run longer than any one word is split, so that rAnDom capitals cannot break a word up. */
+function startsCamelWord(text: string, at: number): boolean {
+  if (!isLetterAt(text, at - 1) || isCapital(text.charCodeAt(at - 1))) return false
+  let from = at
+  let to = at
+  while (to - from < SHORTEST_CAMEL_RUN && isLetterAt(text, from - 1)) from--
+  while (to - from < SHORTEST_CAMEL_RUN && isLetterAt(text, to)) to++
+  return to - from === SHORTEST_CAMEL_RUN
+}
+
 /** Reads about `most` tokens from `from` on. `end` is where it stopped. */
 export function tokenize(text: string, from = 0, most = Number.POSITIVE_INFINITY): { tokens: Token[]; end: number } {
   const tokenizer = new Tokenizer()
-  let inTags = false
   let at = from
   while (at < text.length && tokenizer.tokens.length < most) {
     const unit = text.charCodeAt(at)
-    if (unit < 128 && !inTags) {
+    if (unit === BACKSLASH && text[at + 1] === 'n') {
+      // JSON's line break, whose n would otherwise join the next word.
+      tokenizer.accept(NEWLINE, at, at + 2)
+      at += 2
+      continue
+    }
+    if (unit < 128) {
+      if (isCapital(unit) && startsCamelWord(text, at)) tokenizer.endWord()
       tokenizer.accept(unit, at, ++at)
       continue
     }
     const codePoint = text.codePointAt(at) as number
     const end = at + (codePoint > 0xffff ? 2 : 1)
-    if (isTag(codePoint) !== inTags) {
-      tokenizer.endWord()
-      inTags = !inTags
-    }
     const plain = fold(codePoint)
     for (let index = 0; index < plain.length; index++) tokenizer.accept(plain.charCodeAt(index), at, end)
     at = end
