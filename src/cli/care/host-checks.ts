@@ -79,12 +79,21 @@ async function service(home: Home): Promise<Finding> {
   )
 }
 
+function restrictedWorkspaces({ state }: Home): unknown[] {
+  const sql = "SELECT name FROM workspaces WHERE NOT scope ->> 'every'"
+  try {
+    return readDatabase(state, (database) => database.prepare(sql).pluck().all())
+  } catch {
+    // There is no store yet, or its own check says what is wrong with it.
+    return []
+  }
+}
+
 /** Only a restricted workspace needs the sandbox. */
-async function sandbox({ state }: Home): Promise<Finding> {
+async function sandbox(home: Home): Promise<Finding> {
   const { ok, detail, remedy = '' } = await checkSandbox()
   if (ok) return fine(detail)
-  const sql = "SELECT name FROM workspaces WHERE NOT scope ->> 'every'"
-  const restricted = existsSync(databaseFile(state)) ? readDatabase(state, (it) => it.prepare(sql).pluck().all()) : []
+  const restricted = restrictedWorkspaces(home)
   if (restricted.length === 0) return fine(`${detail}. No workspace is restricted, so none needs it yet`, remedy)
   return fault(`${detail}, so the sessions of ${restricted.join(', ')} cannot be confined`, remedy)
 }
