@@ -1,7 +1,7 @@
 import { chmodSync, existsSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { afterAll, expect, test } from 'vitest'
-import { isolate } from './care-support.js'
+import { installCopy, isolate } from './care-support.js'
 import { Host, stopHosts, until } from './support/hosts.js'
 import { InProcessHost, pair } from './support/in-process.js'
 import { configure } from './timeline-support.js'
@@ -71,10 +71,13 @@ test('a broker that hangs is a fault, and does not hang doctor', async () => {
   expect([found.faults, found.broker.detail]).toEqual([['broker'], 'The broker does not answer.'])
 })
 
-test('a detector that cannot load is a fault', async () => {
-  const host = await isolate(new InProcessHost('studio'))
-  configure(host, { secondStage: join(host.root, 'no-model-here') })
-  await host.up()
-  await until(async () => !(await host.api('GET', '/status')).screening.ok)
+test('a detector whose model is missing is a fault, with the broker down or up', async () => {
+  const host = await isolate(new Host('studio'))
+  installCopy(host, ['node_modules'])
   expect((await doctor(host)).faults).toEqual(['detector'])
+  await host.up()
+  expect((await doctor(host)).detector).toMatchObject({
+    ok: false,
+    detail: expect.stringContaining('every message is refused'),
+  })
 })

@@ -1,22 +1,13 @@
-import {
-  copyFileSync,
-  cpSync,
-  mkdirSync,
-  readdirSync,
-  readFileSync,
-  statSync,
-  symlinkSync,
-  writeFileSync,
-} from 'node:fs'
+import { copyFileSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import Database from 'better-sqlite3'
 import { afterAll, expect, test } from 'vitest'
 import { openLog } from '../dist/cli/log.js'
 import { Home } from '../dist/local-broker/home.js'
-import { packageFolder } from '../dist/local-broker/installation.js'
 import { readSettings } from '../dist/local-broker/settings.js'
 import { migrations } from '../dist/local-broker/store/migrations.js'
 import { openDatabase } from '../dist/local-broker/store/open-database.js'
+import { installCopy } from './care-support.js'
 import { addScriptedProgram, Run } from './support/agents.js'
 import { Host, isAlive, stopHosts, until } from './support/hosts.js'
 import { InProcessHost } from './support/in-process.js'
@@ -26,15 +17,8 @@ afterAll(stopHosts)
 
 test('upgrading under running sessions loses no process, blocked call or unread message', async () => {
   const host = new Host('studio')
-  const installed = join(host.root, 'package')
-  const manifest = JSON.parse(readFileSync(join(packageFolder, 'package.json'), 'utf8'))
-  const install = (version: string) => {
-    cpSync(join(packageFolder, 'dist'), join(installed, 'dist'), { recursive: true })
-    writeFileSync(join(installed, 'package.json'), JSON.stringify({ ...manifest, version }))
-  }
-  install('1.9.0')
-  for (const name of ['node_modules', 'models']) symlinkSync(join(packageFolder, name), join(installed, name))
-  host.launcher = [process.execPath, join(installed, 'dist/cli/bin.js')]
+  const setVersion = installCopy(host)
+  setVersion('1.9.0')
   await host.up()
   const [asker, worker] = [await host.agent('asker'), await host.agent('worker')]
   await addScriptedProgram(host, 'scripted')
@@ -45,7 +29,7 @@ test('upgrading under running sessions loses no process, blocked call or unread 
   const blocked = asker.call('request', { to: '@worker', text: 'Across the upgrade', timeout_seconds: 200 })
   await until(async () => (await worker.call('list_delegations')).as_delegate.length > 0)
 
-  install('1.10.0')
+  setVersion('1.10.0')
   await host.up()
   expect((await host.api('GET', '/status')).version).toBe('1.10.0')
   await until(() => !isAlive(before.broker))

@@ -1,7 +1,8 @@
 import { execFileSync } from 'node:child_process'
-import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs'
+import { cpSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
+import { packageFolder } from '../dist/local-broker/installation.js'
 import { findExecutable, shellLine } from '../dist/local-broker/programs/command.js'
 import { bin, type Host } from './support/hosts.js'
 
@@ -34,4 +35,17 @@ export async function repositoryIn(host: Host, workspace: string) {
   git(folder, 'init', '-q', '-b', 'main')
   git(folder, 'commit', '-q', '--allow-empty', '-m', 'Start')
   return { folder, git }
+}
+
+/** Has the host run a copy of the package, with `linked` taken from the real one. Returns what sets the copy's version. */
+export function installCopy(host: Host, linked = ['node_modules', 'models']) {
+  const folder = join(host.root, 'package')
+  cpSync(join(packageFolder, 'dist'), join(folder, 'dist'), { recursive: true })
+  for (const name of linked) symlinkSync(join(packageFolder, name), join(folder, name))
+  host.launcher = [process.execPath, join(folder, 'dist/cli/bin.js')]
+  const manifest = JSON.parse(readFileSync(join(packageFolder, 'package.json'), 'utf8'))
+  const setVersion = (version: string) =>
+    writeFileSync(join(folder, 'package.json'), JSON.stringify({ ...manifest, version }))
+  setVersion(manifest.version)
+  return setVersion
 }
