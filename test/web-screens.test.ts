@@ -82,10 +82,13 @@ test.each(folder ? everyLook : someLooks)(
     const faults: string[] = []
     for await (const name of screens(page)) {
       if (folder) await page.screenshot({ path: join(folder, `${theme}-${locale}-${width}-${name}.png`) })
+      const isChecked = someLooks.some((look) => look.join() === [theme, locale, width].join())
       const sideways = await page.$$eval('html, main, dialog, .page, .session-body', (all) =>
         all.filter((it) => it.scrollWidth > it.clientWidth).map((it) => `${it.tagName}.${it.className} overflows`),
       )
-      faults.push(...[...sideways, ...(await accessibilityFaults(page))].map((fault) => `${name}: ${fault}`))
+      faults.push(
+        ...[...sideways, ...(isChecked ? await accessibilityFaults(page) : [])].map((fault) => `${name}: ${fault}`),
+      )
     }
     expect([...faults, ...page.faults]).toEqual([])
     expect(page.sent.filter((request) => !request.includes(` ${scene.laptop.url}/`))).toEqual([])

@@ -9,13 +9,13 @@ export const common = localize({
     ...{ overview: 'Overview', timeline: 'Timeline', scope: 'Scope', hosts: 'Hosts', agents: 'Agents' },
     ...{ readOnly: 'Read-only', thisHost: 'This host', request: 'request', close: 'Close', showMore: 'Show more' },
     ...{ workspace: 'Workspace', host: 'Host', private: 'Private', restricted: 'Restricted', loading: 'Loading…' },
-    ...{ outsideGrant: 'Outside your grant', person: 'A person', untitled: 'Untitled', stuck: 'Stuck' },
+    ...{ untitled: 'Untitled', stuck: 'Stuck' },
   },
   zh: {
     ...{ overview: '概览', timeline: '时间线', scope: '访问范围', hosts: '主机', agents: '智能体' },
     ...{ readOnly: '只读', thisHost: '本机', request: '请求', close: '关闭', showMore: '显示更多' },
     ...{ workspace: '工作区', host: '主机', private: '私有', restricted: '受限', loading: '加载中…' },
-    ...{ outsideGrant: '不在授权范围内', person: '用户', untitled: '无标题', stuck: '卡住' },
+    ...{ untitled: '无标题', stuck: '卡住' },
   },
 })
 

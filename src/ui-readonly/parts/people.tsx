@@ -1,10 +1,17 @@
-import { Folder, Laptop, Lock, User } from 'lucide-react'
+import { CircleDashed, Folder, Laptop, Lock, type LucideIcon, User } from 'lucide-react'
 import type { CSSProperties } from 'react'
-import type { EndView, SessionState, SessionView } from '../../model/views.js'
+import type { Side } from '../../model/entry.js'
+import type { EndView, ExchangeView, SessionState, SessionView } from '../../model/views.js'
 import { recordsOf, useWorld } from '../data/world.js'
+import { localize } from '../language.js'
 import { sessionHref } from '../route.js'
 import { common } from '../words.js'
 import { Tag } from './basics.js'
+
+const t = localize({
+  en: { outsideGrant: 'Outside your grant', person: 'A person' },
+  zh: { outsideGrant: '不在授权范围内', person: '用户' },
+})
 
 type Named = Pick<SessionView, 'nickname' | 'title'>
 
@@ -34,24 +41,23 @@ export function SessionName({ nickname, title }: Named) {
   )
 }
 
-export const isPerson = (end: EndView): boolean => end.workspaceId === null
-
-export function shortName(end: EndView | null): string {
-  if (!end) return common.outsideGrant
-  return isPerson(end) ? common.person : (end.nickname ?? (end.title || common.untitled))
-}
+const Nobody = ({ icon: Icon, children }: { icon: LucideIcon; children: string }) => (
+  <span className="end muted">
+    <span className="avatar">
+      <Icon />
+    </span>
+    <span className="clip">{children}</span>
+  </span>
+)
 
 /** One end of an exchange. It links to its session if this page can show that. */
-export function End({ end, short = false }: { end: EndView | null; short?: boolean }) {
+export function End({ of: exchange, side, short = false }: { of: ExchangeView; side: Side; short?: boolean }) {
+  const end = exchange[side]
   const session = useWorld((world) => (end ? recordsOf(world, end.hostId).session.get(end.sessionId) : undefined))
-  if (!end || isPerson(end)) {
-    return (
-      <span className="end muted">
-        <span className="avatar">{end ? <User /> : <Lock />}</span>
-        <span className="clip">{shortName(end)}</span>
-      </span>
-    )
-  }
+  if (!end && exchange.redacted) return <Nobody icon={Lock}>{t.outsideGrant}</Nobody>
+  // A delegation that waits for approval has no session yet.
+  if (!end) return <Nobody icon={CircleDashed}>{exchange.title ?? common.untitled}</Nobody>
+  if (end.workspaceId === null) return <Nobody icon={User}>{t.person}</Nobody>
   const { nickname, title } = session ?? end
   const content = (
     <>

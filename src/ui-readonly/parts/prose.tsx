@@ -1,7 +1,14 @@
 import { Component, lazy, memo, type ReactNode, Suspense } from 'react'
 
-/** Markdown takes quadratic time on some inputs, so a longer text is shown as it was written. */
-const MOST_MARKDOWN_CHARACTERS = 16_000
+const MOST_CHARACTERS = 32_000
+const MOST_MARKS_IN_PARAGRAPH = 800
+const DEEP_NESTING = /^[ \t]*(?:(?:>|[-+*][ \t]|\d+[.)][ \t])[ \t]*){16}/m
+
+/** Parsing takes quadratic time in a text's nesting and marks, so a text past these bounds is shown as written. */
+const isQuickToParse = (text: string): boolean =>
+  text.length <= MOST_CHARACTERS &&
+  !DEEP_NESTING.test(text) &&
+  text.split(/\n[ \t\r]*\n/).every((paragraph) => paragraph.split(/[*_~`[\]<]/).length <= MOST_MARKS_IN_PARAGRAPH)
 
 const Markdown = lazy(async () => ({ default: (await import('./markdown.js')).Markdown }))
 
@@ -18,9 +25,7 @@ export const Prose = memo(({ text }: { text: string }) => {
   return (
     <div className="prose">
       <Guard fallback={plain}>
-        <Suspense fallback={plain}>
-          {text.length > MOST_MARKDOWN_CHARACTERS ? plain : <Markdown text={text} />}
-        </Suspense>
+        <Suspense fallback={plain}>{isQuickToParse(text) ? <Markdown text={text} /> : plain}</Suspense>
       </Guard>
     </div>
   )

@@ -78,7 +78,7 @@ export function WorkerStrips({ hostId, session, exchanges }: Place & Pick<Listin
       {shown.map((exchange) => (
         <div key={exchange.id} className="strip">
           <span className="muted">{t[exchange.kind]}</span>
-          <End end={exchange.requester} short />
+          <End of={exchange} side="requester" short />
           <Whereabouts end={exchange.requester} hostId={hostId} workspaceId={session.workspaceId} />
           <ThreadLink {...{ hostId, exchange }}>{titleOf(exchange)}</ThreadLink>
           <StateTag exchange={exchange} />
@@ -93,7 +93,7 @@ function PanelRow({ hostId, session, exchange }: Place & { exchange: ExchangeVie
   const other = isWorker ? exchange.requester : exchange.worker
   const lead = (
     <>
-      <End end={other} />
+      <End of={exchange} side={isWorker ? 'requester' : 'worker'} />
       <KindTag exchange={exchange} />
       {isWorker && <Tag tone="blue">{t.incoming}</Tag>}
       <Whereabouts end={other} hostId={hostId} workspaceId={session.workspaceId} />

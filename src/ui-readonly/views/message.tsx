@@ -1,7 +1,7 @@
 import { File, Folder, ShieldAlert } from 'lucide-react'
 import type { Details } from '../../model/details.js'
 import type { VoidReason } from '../../model/entry.js'
-import type { EndView, MessageView } from '../../model/views.js'
+import type { ExchangeView, MessageView } from '../../model/views.js'
 import { formatDateTime, formatMoment, formatSize } from '../format.js'
 import { localize } from '../language.js'
 import { Tag, type Tone } from '../parts/basics.js'
@@ -84,13 +84,13 @@ export function DetailList({ details = {} }: { details?: Details | undefined }) 
   )
 }
 
-export function Message({ message, author }: { message: MessageView; author: EndView | null }) {
+export function Message({ message, exchange }: { message: MessageView; exchange: ExchangeView }) {
   const { kind, details, files, voided, time } = message
   return (
     <li className="message">
       <div className="line">
         <div className="lead">
-          {kind !== 'note' && <End end={author} short />}
+          {kind !== 'note' && <End of={exchange} side={message.side} short />}
           <Tag tone={TONES[kind] ?? 'neutral'}>{messageKinds[kind]}</Tag>
           {details?.by_person && <Tag tone="blue">{t.byPerson}</Tag>}
           {details?.implicit && <Tag>{t.implicit}</Tag>}

@@ -38,9 +38,9 @@ const t = localize({
 function FinishedRow({ hostId, exchange, localId }: HeldExchange & { localId: string }) {
   const lead = (
     <>
-      <End end={exchange.requester} short />
+      <End of={exchange} side="requester" short />
       <ArrowRight className="muted" />
-      <End end={exchange.worker} short />
+      <End of={exchange} side="worker" short />
       <KindTag exchange={exchange} />
       <Whereabouts end={exchange.worker} hostId={localId} workspaceId={exchange.requester?.workspaceId} />
     </>

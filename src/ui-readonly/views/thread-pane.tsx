@@ -51,10 +51,10 @@ export function ThreadPane({ hostId, id }: { hostId: string; id: string }) {
       </div>
       {exchange && (
         <div className="facts">
-          <End end={exchange.requester} short />
+          <End of={exchange} side="requester" short />
           <Whereabouts end={exchange.requester} hostId={localId} workspaceId={exchange.requester?.workspaceId} />
           <ArrowRight className="muted" />
-          <End end={exchange.worker} short />
+          <End of={exchange} side="worker" short />
           <Whereabouts end={exchange.worker} hostId={localId} workspaceId={exchange.requester?.workspaceId} />
           <KindTag exchange={exchange} />
           <BranchTag branch={exchange.branch} />
@@ -66,9 +66,7 @@ export function ThreadPane({ hostId, id }: { hostId: string; id: string }) {
         <div>
           <Problem>{problem}</Problem>
           <ol>
-            {messages.map((message) => (
-              <Message key={message.id} message={message} author={exchange?.[message.side] ?? null} />
-            ))}
+            {exchange && messages.map((message) => <Message key={message.id} message={message} exchange={exchange} />)}
           </ol>
           <ShowMore onClick={showMore} />
           <Transfer transfer={exchange?.transfer ?? null} />

@@ -84,9 +84,9 @@ function ExchangeItem({ item }: { item: Of<'question' | 'stuck'> }) {
   const isStuck = item.kind === 'stuck'
   const lead = (
     <>
-      <End end={isStuck ? exchange.requester : exchange.worker} short />
+      <End of={exchange} side={isStuck ? 'requester' : 'worker'} short />
       <ArrowRight className="muted" />
-      <End end={isStuck ? exchange.worker : exchange.requester} short />
+      <End of={exchange} side={isStuck ? 'worker' : 'requester'} short />
       <ThreadLink {...{ hostId, exchange }}>{titleOf(exchange)}</ThreadLink>
     </>
   )

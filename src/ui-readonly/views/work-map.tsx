@@ -38,7 +38,7 @@ function Branches({ branches }: { branches: Branch[] }) {
         const { requester, worker } = exchange
         const lead = (
           <>
-            <End end={worker} />
+            <End of={exchange} side="worker" />
             <KindTag exchange={exchange} />
             <Whereabouts end={worker} hostId={requester?.hostId} workspaceId={requester?.workspaceId} />
             <BranchTag branch={exchange.branch} />
@@ -61,11 +61,12 @@ export function WorkMap({ open }: { open: HeldExchange[] }) {
   return (
     <Gradual items={growTrees(open)} step={TREES}>
       {(branches) => {
-        const { id = '', requester = null } = branches[0]?.exchange ?? {}
+        const { exchange } = branches[0] as Branch
+        const { id, requester } = exchange
         return (
           <div key={keyOf(requester, id)} className="card work-tree">
             <div className="lead">
-              <End end={requester} />
+              <End of={exchange} side="requester" />
               <Whereabouts end={requester} hostId={localId} />
             </div>
             <Branches branches={branches} />
