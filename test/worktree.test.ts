@@ -111,6 +111,7 @@ describe('merging', () => {
     const { head } = await host.cli('approvals', 'show', approval_id)
     world.commit(work.worker.folder, { later: 'x' })
     expect((await host.run(['approve', approval_id, '--head', head])).stderr).toContain('has changed since you looked')
+    expect((await merge(work.child_session, { head })).error.code).toBe('conflict')
     await host.cli('deny', approval_id, '--reason', 'Not today')
     expect((await boss.next('note')).text).toContain('Not today')
     expect(git(boss.folder, 'rev-list', '--count', 'main')).toBe('1')

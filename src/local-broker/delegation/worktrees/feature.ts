@@ -42,13 +42,17 @@ const routes = [
   defineRoute({
     method: 'POST',
     path: '/worktrees/:id/merge',
-    summary: 'Merges a branch, which also answers a request to merge it.',
-    input: bySession.extend({ into: z.string().optional(), squash: z.boolean().optional() }),
+    summary: 'Merges a branch, which answers any request for that. With `head`, only if that is still its tip.',
+    input: bySession.extend({
+      into: z.string().optional(),
+      squash: z.boolean().optional(),
+      head: z.string().min(7).optional(),
+    }),
     output: mergeOutcomeSchema,
-    async run(broker, { id, into, squash }) {
+    async run(broker, { id, ...wish }) {
       const worktree = find(broker, id)
       const { sessionId } = worktree
-      const order = await orderFor(broker, worktree, { into, squash })
+      const order = await orderFor(broker, worktree, wish)
       broker.store.transaction(() => {
         const approval = pendingMergeOf(broker, sessionId)
         if (approval) allow(broker, approval, 'once', THE_USER)

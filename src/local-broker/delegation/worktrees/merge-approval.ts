@@ -1,4 +1,3 @@
-import { Refusal } from '../../../model/errors.js'
 import type { MergeOutcome } from '../../../model/worktree.js'
 import type { Broker } from '../../broker.js'
 import type { Call } from '../../operation.js'
@@ -33,16 +32,10 @@ export function askToMerge(broker: Broker, call: Call, sessionId: string, order:
 export async function approveMerge(
   broker: Broker,
   approval: Approval<MergeSubject>,
-  seenHead: string | undefined,
+  head: string | undefined,
 ): Promise<MergeOutcome> {
   const { subject } = approval
-  const order = await orderFor(broker, worktreeIn(broker, approval), subject)
-  if (!order.head.startsWith(seenHead ?? '')) {
-    throw new Refusal(
-      'conflict',
-      `${order.branch} has changed since you looked. Look again: \`bromure-relay approvals show ${approval.id}\`.`,
-    )
-  }
+  const order = await orderFor(broker, worktreeIn(broker, approval), { ...subject, head })
   broker.store.transaction(() => {
     allow(broker, approval, 'once', THE_USER)
     beginMerge(broker, subject.sessionId, order, approval.sessionId)

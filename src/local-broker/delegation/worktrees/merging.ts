@@ -16,15 +16,16 @@ type Merge = NonNullable<Worktree['merge']>
 /** `task` is what the branch's agent must do before it can be merged. */
 type Attempt = Pick<Merge, 'state' | 'note'> & { task?: string }
 
+interface MergeWish {
+  into?: string | undefined
+  squash?: boolean | undefined
+  /** The commit that the user was shown. */
+  head?: string | undefined
+}
+
 /** The merge as it would be done now. */
-export async function orderFor(
-  broker: Broker,
-  worktree: Worktree,
-  {
-    into = worktree.baseBranch ?? undefined,
-    squash = false,
-  }: { into?: string | undefined; squash?: boolean | undefined },
-): Promise<MergeOrder> {
+export async function orderFor(broker: Broker, worktree: Worktree, wish: MergeWish): Promise<MergeOrder> {
+  const { into = worktree.baseBranch ?? undefined, squash = false } = wish
   const { branch, sessionId } = worktree
   if (into === undefined || into === branch) {
     throw new Refusal('invalid', `Say which other branch ${branch} goes into, with \`into\`.`)
@@ -32,7 +33,9 @@ export async function orderFor(
   const checkout = await checkoutOfWorktree(broker, worktree)
   await requireBranch(checkout, into)
   const title = broker.sessions.get(sessionId)?.title ?? branch
-  return { branch, head: await requireBranch(checkout, branch), into, squash, title }
+  const head = await requireBranch(checkout, branch)
+  if (head.startsWith(wish.head ?? '')) return { branch, head, into, squash, title }
+  throw new Refusal('conflict', `${branch} has changed since you looked. Read its diff again, then decide.`)
 }
 
 /** Records that the user wants this merge, so that it is finished after a restart too. */
