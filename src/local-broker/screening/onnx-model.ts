@@ -1,3 +1,8 @@
+import { createRequire } from 'node:module'
+
+/** onnxruntime-node 1.17 ships no types, and re-exports this package. */
+type Runtime = typeof import('onnxruntime-common')
+
 export interface Model {
   inputNames: readonly string[]
   outputNames: readonly string[]
@@ -7,8 +12,8 @@ export interface Model {
 }
 
 export async function openModel(path: string): Promise<Model> {
-  // Imported here, so that a runtime that cannot load is a refusal with a reason rather than a crash at start.
-  const { InferenceSession, Tensor } = (await import('onnxruntime-node')).default
+  // Loaded here, so that a runtime that cannot load is a refusal with a reason rather than a crash at start.
+  const { InferenceSession, Tensor } = createRequire(import.meta.url)('onnxruntime-node') as Runtime
   const session = await InferenceSession.create(path, {
     intraOpNumThreads: 1,
     interOpNumThreads: 1,
