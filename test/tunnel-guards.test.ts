@@ -1,7 +1,8 @@
 import { once } from 'node:events'
+import fs from 'node:fs'
 import { connect, type Socket } from 'node:net'
 import fc from 'fast-check'
-import { afterAll, beforeAll, describe, expect, test } from 'vitest'
+import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest'
 import { BULK_PROTOCOL } from '../dist/mirror-tunnel/bulk/constants.js'
 import {
   FAILED_TRIES_MS,
@@ -103,6 +104,15 @@ describe('a paired client', () => {
     const { id } = await link.request(worker.id)
     expect(await link.entry(id, {}, worker.id)).toEqual({ stored: 'arrived' })
     expect(await link.entry(id, { kind: 'steer', seq: 3 })).toEqual({ resendFrom: 2 })
+    expect(await inboxOf(worker)).toHaveLength(1)
+  })
+
+  test('is asked to send a message again later while the disk is nearly full', async () => {
+    const link = await granted()
+    const disk = vi.spyOn(fs, 'statfsSync').mockReturnValue({ ...fs.statfsSync(server.home), bavail: 10 })
+    const { id, outcome } = await link.request(worker.id).finally(() => disk.mockRestore())
+    expect([outcome, await inboxOf(worker)]).toEqual([{ resendFrom: 1 }, []])
+    expect(await link.entry(id, {}, worker.id)).toEqual({ stored: 'arrived' })
     expect(await inboxOf(worker)).toHaveLength(1)
   })
 

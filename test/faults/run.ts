@@ -5,12 +5,14 @@ import { stopHostsOnSignal } from '../support/signals.js'
 import { stopStorm, storm } from './storm.js'
 
 const option = (value: string) => ({ type: 'string', default: value }) as const
-const { values } = parseArgs({ options: { seed: option('1'), exchanges: option('10000'), faults: option('200') } })
+const { values } = parseArgs({
+  options: { seed: option('1'), exchanges: option('10000'), faults: option('200'), only: { type: 'string' } },
+})
 const keepIn = join(tmpdir(), `bromure-faults-${process.pid}`)
 const began = Date.now()
 
 stopHostsOnSignal(stopStorm)
-const size = { exchanges: Number(values.exchanges), faults: Number(values.faults) }
+const size = { exchanges: Number(values.exchanges), faults: Number(values.faults), only: values.only?.split(',') }
 const { problems, ledger, dealt } = await storm({
   ...size,
   seed: values.seed,
@@ -32,7 +34,8 @@ console.log({
   read: ledger.reads.length,
   toldOfFailure: ledger.failures.length,
 })
-if (!dealt['full disk']) console.log('No disk was filled. Mounting one takes Linux and root.')
+if (!dealt['full disk'] && (size.only?.includes('full disk') ?? true))
+  console.log('No disk was filled. Mounting one takes Linux and root.')
 console.log(
   problems.length === 0
     ? 'Passed.'

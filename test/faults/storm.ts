@@ -19,6 +19,8 @@ export interface StormOptions {
   exchanges: number
   faults: number
   pairsPerLink?: number
+  /** The kinds of fault to deal, if not all. */
+  only?: string[] | undefined
   /** Where the brokers' stores and logs are copied if anything is wrong. */
   keepIn?: string
   onProgress?(line: string): void
@@ -53,6 +55,16 @@ const freeze = (pid: number | null, ms: number) =>
     () => signal(pid, 'SIGCONT'),
   )
 
+const storeOf = (host: Host) => new Database(join(host.home, 'relay/relay.db'), { timeout: 200 })
+
+/** SQLite writes over its old journal, which needs no new space. Without one, the very next commit meets the full disk. */
+function fillDisk({ host, disk }: Site, emptiesJournal: boolean) {
+  const database = storeOf(host)
+  if (emptiesJournal) database.pragma('wal_checkpoint(TRUNCATE)')
+  database.close()
+  disk!.fill()
+}
+
 const FAULTS: Record<string, (site: Site, ms: number, actor: Actor) => unknown> = {
   'killed broker': ({ host }) => host.kill().then(() => host.up()),
   'killed shim': (_site, _ms, { agent }) => signal(agent.transport.pid, 'SIGKILL'),
@@ -69,11 +81,11 @@ const FAULTS: Record<string, (site: Site, ms: number, actor: Actor) => unknown> 
       () => cable.stall(false),
     ),
   'frozen process': ({ host }, ms, { agent }) => freeze(ms % 3 === 0 ? agent.transport.pid : host.pid, ms),
-  'full disk': ({ disk }, ms) =>
+  'full disk': (site, ms) =>
     during(
       ms,
-      () => disk!.fill(),
-      () => disk!.free(),
+      () => fillDisk(site, ms % 4 !== 0),
+      () => site.disk!.free(),
     ),
 }
 
@@ -109,7 +121,7 @@ async function buildRing(play: Play, pairsPerLink: number): Promise<Site[]> {
 }
 
 function recordStates({ host }: Site, states: Ledger['states']) {
-  const database = new Database(join(host.home, 'relay/relay.db'), { readonly: true })
+  const database = storeOf(host)
   for (const { id, state, requesterId } of database.prepare('SELECT * FROM exchanges').all() as any[]) {
     states[id] = { ...states[id], [requesterId ? 'client' : 'server']: state }
   }
@@ -121,12 +133,12 @@ export async function stopStorm() {
   await stopHosts()
 }
 
-export async function storm({ seed, exchanges, faults, pairsPerLink = 2, keepIn, onProgress }: StormOptions) {
+export async function storm({ seed, exchanges, faults, pairsPerLink = 2, only, keepIn, onProgress }: StormOptions) {
   const ledger: Ledger = { sent: [], reads: [], failures: [], states: {} }
   const play: Play = { seed, ledger, begun: 0, allowed: 0, isOver: false }
   const sites = await buildRing(play, pairsPerLink)
   const actors = sites.flatMap((site) => site.actors)
-  const kinds = Object.keys(FAULTS).filter((kind) => kind !== 'full disk' || sites.every(({ disk }) => disk))
+  const kinds = (only ?? Object.keys(FAULTS)).filter((kind) => kind !== 'full disk' || sites.every(({ disk }) => disk))
   const dealt = Object.fromEntries(kinds.map((kind) => [kind, 0]))
   const problems: string[] = []
   const acting = Promise.all(actors.map((actor) => actor.run()))
