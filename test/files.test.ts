@@ -3,6 +3,8 @@ import { randomBytes } from 'node:crypto'
 import * as fs from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, test } from 'vitest'
+import { Unflushed } from '../dist/local-broker/files/disk.js'
+import { Tree } from '../dist/local-broker/files/tree.js'
 import { limits } from '../dist/model/limits.js'
 import { describeTree, fileHost, quietly, writeAwkwardFolder, writeFiles } from './files-support.js'
 
@@ -45,6 +47,19 @@ describe('files as people really have them', () => {
     const { inbox, skipped } = await host.send(['d'])
     expect(describeTree(inbox)).toEqual(describeTree(host.workspace))
     expect(skipped).toHaveLength(fs.readdirSync(join(host.workspace, 'd')).length - 2)
+  })
+
+  test('a name that the disk says is taken gets a number, and nothing is written through what holds it', () => {
+    const host = fileHost()
+    const tree = new Tree(host.workspace, new Unflushed(host.workspace))
+    const entry = (path, kind) => ({ path, kind, size: 0, mode: 0o755, mtimeMs: 0 })
+    tree.create(entry('d', 'folder'), 0)
+    // What a disk that ignores case shows for `docs` and `readme.md` once links `Docs` and `Readme.md` have arrived.
+    for (const name of ['docs', 'readme.md']) fs.symlinkSync('elsewhere', join(host.workspace, 'd', name))
+    tree.create(entry('d/docs', 'folder'), 1)
+    fs.closeSync(tree.create(entry('d/docs/a', 'file'), 2).fd!)
+    fs.closeSync(tree.create(entry('d/readme.md', 'file'), 1).fd!)
+    expect(pathsIn(join(host.workspace, 'd'))).toEqual(['docs', 'docs (2)', 'docs (2)/a', 'readme (3).md', 'readme.md'])
   })
 
   test('what cannot travel is named with its reason, and an absolute link inside the folder is made relative', async () => {

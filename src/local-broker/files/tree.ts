@@ -7,13 +7,14 @@ import { type Entry, lastName, numberedName } from './entries.js'
 interface OpenFolder {
   path: string
   entry: Entry
-  /** Only while earlier entries are replayed: the names that belong here. */
+  /** Only for a folder that an earlier attempt made: the names that belong in it. */
   replayed?: string[]
 }
 
 /** The owner can always read what arrived, and no set-id bit comes along. */
 export const fileMode = (entry: Entry) => (entry.mode & 0o777) | 0o400
 const folderMode = (entry: Entry) => (entry.mode & 0o777) | 0o500
+const writableMode = (entry: Entry) => folderMode(entry) | 0o200
 
 /**
  * Creates entries under `root`. Each is made exclusively, and directly in a folder that this class made, so no
@@ -55,8 +56,8 @@ export class Tree {
   /** Gives the folders below `depth` their mode and time, now that nothing more is written into them. */
   closeFolders(depth: number): void {
     while (this.open.length > depth) {
-      const { path, entry } = this.open.pop() as OpenFolder
-      fs.chmodSync(path, folderMode(entry))
+      const { path, entry, replayed } = this.open.pop() as OpenFolder
+      if (replayed || folderMode(entry) !== writableMode(entry)) fs.chmodSync(path, folderMode(entry))
       fs.utimesSync(path, new Date(), new Date(entry.mtimeMs))
       this.unflushed.add(path)
     }
@@ -88,7 +89,7 @@ export class Tree {
   private make(entry: Entry, path: string): number | undefined {
     if (entry.kind === 'file') return fs.openSync(path, 'wx', fileMode(entry))
     if (entry.kind === 'folder') {
-      fs.mkdirSync(path, 0o700)
+      fs.mkdirSync(path, writableMode(entry))
       this.open.push({ path, entry })
     } else {
       fs.symlinkSync(entry.target ?? '', path)
