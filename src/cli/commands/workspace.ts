@@ -1,6 +1,7 @@
 import { homedir } from 'node:os'
 import { resolve } from 'node:path'
 import { type Command, Option } from 'commander'
+import type { Confinement } from '../../local-broker/sandbox/feature.js'
 import type { WorkspaceReport } from '../../local-broker/sessions/routes.js'
 import type { SessionView } from '../../model/views.js'
 import { api, path } from '../api.js'
@@ -15,27 +16,37 @@ interface ScopeOptions {
   only?: string[]
   none?: boolean
   private?: boolean
+  unconfined?: boolean
+  confined?: boolean
 }
 
-async function scope(name: string, { all, only, none, private: isPrivate }: ScopeOptions): Promise<void> {
+async function scope(name: string, options: ScopeOptions): Promise<void> {
+  const { all, only, none } = options
   const reach = all ? { every: true } : only || none ? { every: false, only: only ?? [] } : undefined
-  const workspace =
-    reach || isPrivate !== undefined
-      ? await api<WorkspaceReport>('PUT', path`/workspaces/${name}/scope`, { ...reach, private: isPrivate })
-      : await api<WorkspaceReport>('GET', path`/workspaces/${name}`)
+  const changes = { ...reach, private: options.private, unconfined: options.confined ? false : options.unconfined }
+  const workspace = Object.values(changes).some((value) => value !== undefined)
+    ? await api<WorkspaceReport>('PUT', path`/workspaces/${name}/scope`, changes)
+    : await api<WorkspaceReport>('GET', path`/workspaces/${name}`)
+  const sandbox = await api<Confinement>('GET', path`/workspaces/${workspace.id}/sandbox`)
   const sessions = (await api<SessionView[]>('GET', '/sessions'))
     .filter(({ workspaceId, state }) => workspaceId === workspace.id && state !== 'archived')
     .map(({ id, nickname, kind, state, confined }) => ({ id, nickname, kind, state, confined }))
   const confinement = ({ id, nickname, kind, state, confined }: (typeof sessions)[number]) => {
-    const why = kind === 'added' ? ', since its user starts it' : state === 'ended' ? ' (not running)' : ''
+    const moving = sandbox.required && !sandbox.obstacle
+    const until = state === 'ended' ? 'it starts again' : 'its next idle moment'
+    const why = kind === 'added' ? ', since its user starts it' : moving ? ` until ${until}` : ''
     return `  ${nickname ?? id}: ${confined ? 'confined' : `not confined${why}`}`
   }
-  show({ ...workspace, sessions }, ({ scope }) =>
+  show({ ...workspace, sandbox, sessions }, ({ scope }) =>
     [
       `${workspace.name} ${workspace.summary}.`,
       ...(scope.every || scope.private
         ? []
         : ['The rule is one-way: others still reach it. To keep them out, add --private.']),
+      ...(sandbox.obstacle ? [sandbox.obstacle] : []),
+      ...(scope.every && options.unconfined
+        ? ['Only a restricted workspace is confined, so --unconfined changes nothing.']
+        : []),
       ...(scope.every ? [] : sessions.map(confinement)),
     ].join('\n'),
   )
@@ -71,5 +82,7 @@ export function addWorkspaceCommands(program: Command): void {
     .option('--none', 'its own sessions only')
     .option('--private', 'nothing else may list it or send it work')
     .option('--no-private', 'undo --private')
+    .option('--unconfined', "run a restricted workspace's sessions outside the sandbox")
+    .addOption(new Option('--confined', 'undo --unconfined').conflicts('unconfined'))
     .action(scope)
 }
