@@ -61,7 +61,7 @@ test('completion offers commands, subcommands, flags and their values, in each s
     serv: ['service'],
     '--json service ': ['install', 'remove'],
     'uninstall --pu': ['--purge'],
-    'mirror add code --n': ['--name'],
+    'mirror add code --nam': ['--name'],
     'timeline --export ': ['csv', 'jsonl'],
     'completion z': ['zsh'],
     'run claude -- --ni': [],
