@@ -317,6 +317,29 @@ describe("a repository's configuration", () => {
     expect([existsSync(join(boss.folder, 'b')), existsSync(join(other.folder, 'b'))]).toEqual([true, false])
   })
 
+  test('in a restricted workspace git is confined too, so a link in .git leads nowhere', async () => {
+    const boss = await world.boss()
+    await host.api('PUT', `/workspaces/${boss.workspace}/scope`, { every: false })
+    world.commit(boss.folder, { '.worktreeinclude': '.env\n' })
+    world.write(boss.folder, { '.env': 'KEY=1' })
+    const { child_session, delegation_id } = await boss.call('delegate', { title: 'T', brief: 'B', tool: 'puppet' })
+    await until(async () => (await world.view(delegation_id)).status !== 'queued')
+    const { folder } = await world.session(child_session)
+    await host.api('POST', `/sessions/${child_session}/archive`)
+    expect(read(folder, '.env')).toBe('KEY=1')
+    world.commit(folder, { b: 'b' })
+
+    const log = join(boss.folder, '.git/logs/refs/heads/main')
+    world.write(host.userHome, { 'outside.txt': 'untouched' })
+    rmSync(log)
+    symlinkSync(join(host.userHome, 'outside.txt'), log)
+    await merge(child_session)
+    expect(read(host.userHome, 'outside.txt')).toBe('untouched')
+    rmSync(log)
+    await merge(child_session)
+    expect([git(boss.folder, 'show', 'main:b'), read(boss.folder, 'b'), existsSync(folder)]).toEqual(['b', 'b', false])
+  })
+
   test("a restricted workspace gets no worktree of another workspace's repository", async () => {
     const [boss, other] = [await world.boss({ plain: true }), await world.boss()]
     await host.api('PUT', `/workspaces/${boss.workspace}/scope`, { every: false })

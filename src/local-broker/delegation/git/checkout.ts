@@ -1,9 +1,10 @@
 import { existsSync, realpathSync } from 'node:fs'
 import { dirname, join } from 'node:path'
-import type { Home } from '../../home.js'
+import type { Broker } from '../../broker.js'
 import { userHome } from '../../sessions/workspaces.js'
-import { fieldsOf, type GitOptions, type GitResult, outputOf, runGit } from './run.js'
+import { fieldsOf, type GitOptions, type GitResult, outputOf, run, runGit } from './run.js'
 import { isLeftOut, parseSettings, type Settings, standInFor } from './settings.js'
+import { type Wall, wallAround } from './wall.js'
 
 export interface Location {
   /** The top of the working tree. */
@@ -34,12 +35,19 @@ export class Checkout {
     readonly location: Location,
     private readonly settings: Settings,
     private readonly standIn: string,
+    readonly wall: Wall,
   ) {}
 
-  static async open(home: Home, location: Location): Promise<Checkout> {
+  static async open(broker: Broker, workspaceId: string, location: Location): Promise<Checkout> {
     const listed = await runGit('/', [`--git-dir=${location.gitFolder}`, 'config', '--list', '-z'])
     const settings = parseSettings(fieldsOf(outputOf(listed)))
-    return new Checkout(location, settings, await standInFor(location.commonFolder, settings, join(home.state, 'git')))
+    const standIn = await standInFor(location.commonFolder, settings, join(broker.home.state, 'git'))
+    return new Checkout(location, settings, standIn, await wallAround(broker, workspaceId, location.top, [standIn]))
+  }
+
+  /** Runs a fixed shell script where git would run. Paths go in `args`, never in the script. */
+  async shell(script: string, args: string[], input?: string): Promise<void> {
+    outputOf(await run(['/bin/sh', '-ec', script, 'sh', ...args], { input, wall: this.wall.line }))
   }
 
   try(args: string[], options: GitOptions = {}): Promise<GitResult> {
@@ -48,7 +56,7 @@ export class Checkout {
       ...{ GIT_DIR: gitFolder, GIT_WORK_TREE: top, GIT_COMMON_DIR: this.standIn },
       ...{ GIT_CONFIG_GLOBAL: '/dev/null', GIT_CONFIG_NOSYSTEM: '1' },
     }
-    return runGit(top, args, { ...options, env })
+    return runGit(top, args, { ...options, env, wall: this.wall.line })
   }
 
   async git(args: string[], options?: GitOptions): Promise<string> {

@@ -1,8 +1,7 @@
 import { readdir, readFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { Refusal } from '../../../model/errors.js'
-import type { Home } from '../../home.js'
-import { Checkout, headsRef } from './checkout.js'
+import { type Checkout, headsRef, type Location } from './checkout.js'
 import { fieldsOf, outputOf } from './run.js'
 
 export interface MergeOrder {
@@ -23,12 +22,16 @@ const USAGE_ERROR = 129
  * Works the merge out in git's object store, and only then moves `into` forward, so no checkout is ever left half merged.
  * Running it again after it has landed changes nothing.
  */
-export async function mergeBranch(home: Home, source: Checkout, order: MergeOrder): Promise<MergeResult> {
+export async function mergeBranch(
+  source: Checkout,
+  order: MergeOrder,
+  open: (location: Location) => Promise<Checkout>,
+): Promise<MergeResult> {
   const { head, into, squash } = order
   const before = await requireBranch(source, into)
   if (await source.contains(before, head)) return { landed: before }
   const holder = (await source.branch()) === into ? source.location : await source.holderOf(into)
-  const target = holder ? await Checkout.open(home, holder) : source
+  const target = holder ? await open(holder) : source
 
   const merged = await target.try(['merge-tree', '--write-tree', '--name-only', '--no-messages', '-z', before, head])
   if (merged.exitCode === USAGE_ERROR) throw new Refusal('unavailable', 'Merging takes git 2.38 or later. Update git.')
@@ -37,6 +40,11 @@ export async function mergeBranch(home: Home, source: Checkout, order: MergeOrde
   outputOf(merged)
   const changed = fieldsOf(await target.git(['diff-tree', '-r', '--name-only', '--no-renames', '-z', before, tree]))
   if (squash && changed.length === 0) return { landed: before }
+
+  if (holder && changed.some((path) => target.wall.hides(join(holder.top, path)))) {
+    const remedy = `The user can run \`git merge ${order.branch}\` on ${into}.`
+    throw new Refusal('forbidden', `It changes files of another workspace, which this one cannot write. ${remedy}`)
+  }
 
   const isAhead = await source.contains(head, before)
   const attributes = isAhead ? (['filter'] as const) : (['filter', 'merge'] as const)

@@ -8,6 +8,8 @@ const OUTPUT_BYTES = 256 * 1024 ** 2
 export interface GitOptions {
   env?: Record<string, string>
   input?: string
+  /** A sandbox's command line. */
+  wall?: string[]
   /** Stops git once it has printed this much. */
   outputBytes?: number
 }
@@ -21,8 +23,14 @@ export interface GitResult {
   cut: boolean
 }
 
-/** The one place where git is started for worktrees and merges. It inherits none of git's own variables. */
+/** The one place where git is started for worktrees and merges. */
 export function runGit(folder: string, args: string[], options: GitOptions = {}): Promise<GitResult> {
+  const inert = ['--no-pager', '-c', 'core.fsmonitor=', '-c', 'core.hooksPath=/dev/null']
+  return run(['git', '-C', folder, ...inert, ...args], options)
+}
+
+/** It inherits none of git's own variables. */
+export function run(words: string[], options: GitOptions): Promise<GitResult> {
   const { PATH = '', HOME, XDG_CONFIG_HOME } = process.env
   const env = {
     // A relative entry would find a program in the agent's folder.
@@ -34,16 +42,16 @@ export function runGit(folder: string, args: string[], options: GitOptions = {})
     ...options.env,
   }
   const settings = { cwd: '/', env, timeout: TIMEOUT_MS, maxBuffer: options.outputBytes ?? OUTPUT_BYTES }
-  const line = ['-C', folder, '--no-pager', '-c', 'core.fsmonitor=', '-c', 'core.hooksPath=/dev/null', ...args]
+  const [command = '', ...args] = [...(options.wall ?? []), ...words]
   return new Promise((resolve, reject) => {
-    const git = execFile('git', line, settings, (error, output, complaint) => {
+    const child = execFile(command, args, settings, (error, output, complaint) => {
       if (error?.code === 'ENOENT') {
-        return reject(new Refusal('unavailable', 'git is not installed. Install git 2.38 or later, and try again.'))
+        return reject(new Refusal('unavailable', `${command} is not installed. Install it, and try again.`))
       }
       const exitCode = typeof error?.code === 'number' ? error.code : undefined
       resolve({ ok: !error, exitCode, output, complaint, cut: error?.code === 'ERR_CHILD_PROCESS_STDIO_MAXBUFFER' })
     })
-    git.stdin?.on('error', () => {}).end(options.input)
+    child.stdin?.on('error', () => {}).end(options.input)
   })
 }
 

@@ -1,12 +1,14 @@
-import { constants, existsSync, lstatSync, mkdirSync, realpathSync } from 'node:fs'
-import { cp, mkdir, rm, writeFile } from 'node:fs/promises'
-import { basename, dirname, join, relative } from 'node:path'
+import { existsSync, lstatSync, mkdirSync, realpathSync } from 'node:fs'
+import { mkdir } from 'node:fs/promises'
+import { basename, dirname, join } from 'node:path'
 import { Refusal } from '../../../model/errors.js'
 import { nameKey, quote, suggestNickname } from '../../../model/names.js'
+import { pathBelow } from '../../../scope-policy/paths.js'
 import type { Broker } from '../../broker.js'
 import type { Session } from '../../sessions/sessions.js'
 import { Checkout, headsRef } from '../git/checkout.js'
-import { fieldsOf } from '../git/run.js'
+import { fieldsOf, outputOf, run } from '../git/run.js'
+import { wallAround } from '../git/wall.js'
 import { queuesOf } from '../queues.js'
 import { saveWorktree, type Worktree, worktreesWhere } from './records.js'
 import { checkoutOfWorktree, gitFolderOf, repositoryOf } from './repository.js'
@@ -62,23 +64,25 @@ export async function planWorktree(broker: Broker, source: Checkout, wish: Wish)
 export function makeWorktree(broker: Broker, planned: Worktree): Promise<Worktree> {
   const { path, branch, baseCommit, origin } = planned
   return queuesOf(broker).take(origin.commonFolder, async () => {
-    const source = await Checkout.open(broker.home, origin)
-    await removeFolders(planned)
+    const source = await Checkout.open(broker, planned.workspaceId, origin)
+    await removeFolders(broker, planned)
     await mkdir(dirname(gitFolderOf(planned)), { recursive: true })
     if ((await source.tipOf(branch)) !== baseCommit) await source.git(['update-ref', headsRef(branch), baseCommit, ''])
     const add = ['worktree', 'add', '--quiet', '--no-checkout', '--', path, branch]
     await source.git(['-c', 'core.sparseCheckout=false', ...add])
     // Git names the repository by way of its stand-in, where a program would neither trust nor reach it.
-    await writeFile(join(path, '.git'), `gitdir: ${gitFolderOf(planned)}\n`)
+    await source.shell('cat > "$1"', [join(path, '.git')], `gitdir: ${gitFolderOf(planned)}\n`)
     const checkout = await checkoutOfWorktree(broker, planned)
     await checkout.git(['-c', 'checkout.workers=0', 'read-tree', '--reset', '-u', 'HEAD'])
     const tracked = fieldsOf(await checkout.git(['ls-files', '-z']))
     const unfiltered = (await checkout.needingCommands(tracked, ['filter'])).length
     const filterNote = `${unfiltered} file(s) use a git filter that the broker does not run, so the worktree has them as git stores them.`
     const copied = await copyIncluded(broker, source, planned)
-    const listed = copied > 0 ? await checkout.uncommitted() : []
+    const listed = copied.length > 0 ? await checkout.uncommitted() : []
     const included = Object.fromEntries(listed.map((file) => [file, stampOf(join(path, file))]))
-    const notes = [...planned.notes, ...(unfiltered > 0 ? [filterNote] : [])]
+    const missing = copied.filter((file) => !lstatSync(join(path, file), { throwIfNoEntry: false })).length
+    const missingNote = `${missing} file(s) that ${INCLUDE_FILE} names could not be read, and were not copied.`
+    const notes = [...planned.notes, ...(unfiltered > 0 ? [filterNote] : []), ...(missing > 0 ? [missingNote] : [])]
     return saveWorktree(broker, { ...planned, stage: 'ready', included, notes })
   })
 }
@@ -87,19 +91,20 @@ export function makeWorktree(broker: Broker, planned: Worktree): Promise<Worktre
 export function abandonWorktree(broker: Broker, worktree: Worktree): Promise<void> {
   const { origin, branch, baseCommit } = worktree
   return queuesOf(broker).take(origin.commonFolder, async () => {
-    await removeFolders(worktree)
+    await removeFolders(broker, worktree)
     const repository = await repositoryOf(broker, worktree).catch(() => undefined)
     await repository?.try(['update-ref', '--no-deref', '-d', headsRef(branch), baseCommit])
     broker.store.run('DELETE FROM worktrees WHERE path = ?', worktree.path)
   })
 }
 
-export async function removeFolders(worktree: Worktree): Promise<void> {
-  for (const folder of [worktree.path, gitFolderOf(worktree)]) {
-    // With a link in place of its parent, the name would mean a folder that the broker never made.
-    if (!existsSync(dirname(folder)) || realpathSync.native(dirname(folder)) !== dirname(folder)) continue
-    await rm(folder, { recursive: true, force: true, maxRetries: 3 })
-  }
+export async function removeFolders(broker: Broker, worktree: Worktree): Promise<void> {
+  // With a link in place of its parent, a name would mean a folder that the broker never made.
+  const folders = [worktree.path, gitFolderOf(worktree)].filter(
+    (folder) => existsSync(dirname(folder)) && realpathSync.native(dirname(folder)) === dirname(folder),
+  )
+  const { line } = await wallAround(broker, worktree.workspaceId, worktree.path, [])
+  outputOf(await run(['rm', '-rf', '--', ...folders], { wall: line }))
 }
 
 export function stampOf(file: string): string {
@@ -108,20 +113,20 @@ export function stampOf(file: string): string {
 }
 
 /** Copies the untracked files that `.worktreeinclude` matches. Links stay links, and nothing is written through one. */
-async function copyIncluded({ workspaces }: Broker, source: Checkout, worktree: Worktree): Promise<number> {
+async function copyIncluded({ workspaces }: Broker, source: Checkout, worktree: Worktree): Promise<string[]> {
   const { top } = source.location
-  if (!lstatSync(join(top, INCLUDE_FILE), { throwIfNoEntry: false })?.isFile()) return 0
+  if (!lstatSync(join(top, INCLUDE_FILE), { throwIfNoEntry: false })?.isFile()) return []
   const listed = await source.git(['ls-files', '-z', '--others', '--ignored', `--exclude-from=${INCLUDE_FILE}`])
-  let copied = 0
-  for (const file of fieldsOf(listed).filter((name) => !name.endsWith('/'))) {
-    const [from, to] = [join(top, file), join(worktree.path, file)]
-    const holder = workspaces.holding(from)
-    if (holder && holder.id !== worktree.workspaceId && !relative(top, holder.folder).startsWith('..')) continue
-    if (!makeFolders(worktree.path, dirname(to)) || lstatSync(to, { throwIfNoEntry: false })) continue
-    await cp(from, to, { verbatimSymlinks: true, preserveTimestamps: true, mode: constants.COPYFILE_FICLONE })
-    copied++
-  }
-  return copied
+  const files = fieldsOf(listed).filter((file) => {
+    const to = join(worktree.path, file)
+    const holder = workspaces.holding(join(top, file))
+    const isAnothers = holder && holder.id !== worktree.workspaceId && pathBelow(top, holder.folder)
+    if (file.endsWith('/') || isAnothers) return false
+    return makeFolders(worktree.path, dirname(to)) && !lstatSync(to, { throwIfNoEntry: false })
+  })
+  const copy = 'cd "$1"; tar -c -f - --null -T - | tar -x -p -f - -C "$2"'
+  if (files.length > 0) await source.shell(copy, [top, worktree.path], files.map((file) => `./${file}\0`).join(''))
+  return files
 }
 
 /** Makes the folders from `root` down to `folder`. False if a link or a file stands in the way. */

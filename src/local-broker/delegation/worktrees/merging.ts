@@ -4,6 +4,7 @@ import type { MergeOutcome } from '../../../model/worktree.js'
 import type { Broker } from '../../broker.js'
 import { workspaceNameOf } from '../../exchanges/message-rows.js'
 import { LISTED_FILES } from '../constants.js'
+import { Checkout } from '../git/checkout.js'
 import { type MergeOrder, mergeBranch, requireBranch } from '../git/merge.js'
 import { queuesOf } from '../queues.js'
 import { screened } from '../screened.js'
@@ -78,7 +79,7 @@ async function attemptMerge(broker: Broker, worktree: Worktree, merge: Merge): P
   const checkout = await checkoutOfWorktree(broker, worktree)
   const uncommitted = await uncommittedIn(checkout, worktree)
   if (uncommitted.length > 0) return handBack('uncommitted work in', uncommitted, 'Commit that work, or remove it.')
-  const result = await mergeBranch(broker.home, checkout, merge)
+  const result = await mergeBranch(checkout, merge, (location) => Checkout.open(broker, worktree.workspaceId, location))
   if ('conflicts' in result) {
     const task = `In your worktree, merge ${into} into ${branch}, resolve the conflicts and commit.`
     return handBack('a conflict in', result.conflicts, task)

@@ -93,7 +93,7 @@ async function remove(broker: Broker, worktree: Worktree): Promise<void> {
     if (approval) withdraw(broker, approval, `${branch} was removed, so there is nothing to merge.`)
   })
   if (sessions.get(sessionId)?.state === 'archived') await launcherOf(broker).stop(sessionId)
-  await removeFolders(worktree)
+  await removeFolders(broker, worktree)
   if (existsSync(worktree.origin.commonFolder)) {
     const repository = await repositoryOf(broker, worktree)
     const isCheckedOut = await repository.holderOf(branch)

@@ -1,5 +1,4 @@
 import { existsSync, realpathSync } from 'node:fs'
-import { readdir } from 'node:fs/promises'
 import { basename, join } from 'node:path'
 import { Refusal } from '../../../model/errors.js'
 import { pathBelow } from '../../../scope-policy/paths.js'
@@ -8,33 +7,14 @@ import type { Session } from '../../sessions/sessions.js'
 import { Checkout, type Location, locate } from '../git/checkout.js'
 import type { Worktree } from './records.js'
 
-/** Git writes through none of these, and tools often link them. */
-const MAY_BE_LINKS = ['hooks', 'config', 'description', 'modules']
-
-async function firstLinkIn(folder: string, isTop = true): Promise<string | undefined> {
-  for (const entry of await readdir(folder, { withFileTypes: true })) {
-    if (isTop && MAY_BE_LINKS.includes(entry.name)) continue
-    const path = join(folder, entry.name)
-    const link = entry.isSymbolicLink() ? path : entry.isDirectory() && (await firstLinkIn(path, false))
-    if (link) return link
-  }
-  return undefined
-}
-
-/** A repository can name others through its `.git` file, alternates and links. That must not get round a scope. */
-async function requireOwn({ workspaces }: Broker, workspaceId: string, { commonFolder }: Location): Promise<void> {
-  const workspace = workspaces.require(workspaceId)
+/** A `.git` file can name any repository. That must not get round a scope. */
+function requireOwn({ workspaces }: Broker, workspaceId: string, { commonFolder }: Location): void {
+  const workspace = workspaces.get(workspaceId)
   const holder = workspaces.holding(commonFolder)
-  const isAnothers = holder?.id !== workspace.id
-  let outside = isAnothers && (holder?.scope.private || !workspace.scope.every) ? commonFolder : undefined
-  if (!outside && !workspace.scope.every) {
-    const alternates = join(commonFolder, 'objects/info/alternates')
-    outside = existsSync(alternates) ? alternates : await firstLinkIn(commonFolder)
-  }
-  if (!outside) return
+  if (!workspace || holder?.id === workspace.id || (workspace.scope.every && !holder?.scope.private)) return
   throw new Refusal(
     'forbidden',
-    `This repository reaches outside the workspace's scope (${outside}), so the broker does not work in it. Delegate with worktree set to false.`,
+    `This repository lies outside the workspace's scope (${commonFolder}), so the broker does not work in it. Delegate with worktree set to false.`,
   )
 }
 
@@ -42,8 +22,8 @@ async function requireOwn({ workspaces }: Broker, workspaceId: string, { commonF
 export async function checkoutOfSession(broker: Broker, session: Session): Promise<Checkout | undefined> {
   const location = await locate(session.folder)
   if (!location) return undefined
-  await requireOwn(broker, session.workspaceId ?? '', location)
-  return Checkout.open(broker.home, location)
+  requireOwn(broker, session.workspaceId ?? '', location)
+  return Checkout.open(broker, session.workspaceId ?? '', location)
 }
 
 export const gitFolderOf = ({ origin, path }: Worktree): string =>
@@ -63,13 +43,17 @@ export async function checkoutOfWorktree(broker: Broker, worktree: Worktree): Pr
       `The worktree at ${path} is gone or broken. Merge ${worktree.branch} with git, or run \`bromure-relay worktree drop ${worktree.sessionId}\`.`,
     )
   }
-  if (broker.workspaces.get(workspaceId)) await requireOwn(broker, workspaceId, origin)
-  return Checkout.open(broker.home, { top: path, gitFolder: gitFolderOf(worktree), commonFolder: origin.commonFolder })
+  requireOwn(broker, workspaceId, origin)
+  return Checkout.open(broker, workspaceId, {
+    top: path,
+    gitFolder: gitFolderOf(worktree),
+    commonFolder: origin.commonFolder,
+  })
 }
 
 /** For commands that touch only branches, and must work when the worktree is gone. */
-export function repositoryOf(broker: Broker, { origin: { commonFolder } }: Worktree): Promise<Checkout> {
-  return Checkout.open(broker.home, { top: commonFolder, gitFolder: commonFolder, commonFolder })
+export function repositoryOf(broker: Broker, { workspaceId, origin: { commonFolder } }: Worktree): Promise<Checkout> {
+  return Checkout.open(broker, workspaceId, { top: commonFolder, gitFolder: commonFolder, commonFolder })
 }
 
 export const liesIn = (worktree: Worktree, folder: string): boolean => pathBelow(worktree.path, folder) !== undefined
