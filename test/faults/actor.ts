@@ -26,6 +26,8 @@ const COURSES = [...Array(11).fill('plain'), ...Array(4).fill('reports'), 'ask',
 const FILE_SIZES = [0, 300, 300, 8000, 8000, 8000, 90_000, 90_000, 400_000, 1_300_000]
 const OPEN_AT_ONCE = 6
 
+const numberOf = (text: string) => Number(/Line (\d+)/.exec(text)?.[1])
+
 const CALLS: Record<string, (text: string, step: Step) => [tool: string, input: object]> = {
   brief: (text, { item }) => ['request', { text, timeout_seconds: item % 20 === 0 ? 1 : 0 }],
   ask: (question) => ['ask', { question, timeout_seconds: 0 }],
@@ -99,21 +101,32 @@ export class Actor {
     // Once a call has returned, its sender is free to change the files.
     if (content) rmSync(file)
 
-    const code = result?.error?.code
-    if (result) Object.assign(sent, { outcome: code ? 'refused' : 'accepted', code })
-    if (!result || code) {
+    const { code, delegation_id: namedId, sent: wasSent } = result?.error ?? {}
+    if (result) Object.assign(sent, { outcome: code && !namedId ? 'refused' : 'accepted', code })
+    // A refusal that names the exchange is about a message that had been accepted, and has failed since.
+    if (namedId && !wasSent) {
+      sent.exchangeId = namedId
+      this.play.ledger.failures.push({ to: this.name, exchangeId: namedId, what: kind })
+    }
+    if (!result || (code && !wasSent)) {
       if (code !== 'wrong_state') this.#steps.push(step)
       return false
     }
-    const id: string = exchangeId ?? result.request_id
+    const id: string = exchangeId ?? result.request_id ?? namedId
     sent.exchangeId = id
     if (kind === 'brief' || kind === 'steer') this.#open.add(id)
     if (kind === 'cancel') this.#open.delete(id)
     if (kind === 'brief' && this.#courseOf(item) === 'cancel')
       this.#steps.push({ kind: 'cancel', item, exchangeId: id })
-    if (result.replied) this.#read({ delegation_id: id, kind: 'deliver', text: result.reply, files: result.files })
-    if (result.answered) this.#read({ delegation_id: id, kind: 'answer', text: result.answer, files: [] })
-    this.#hear(result)
+    const messages = result.messages ?? []
+    const text = result.reply ?? result.answer
+    if (text !== undefined) {
+      // A reply comes apart from the list, so it has no place in it until it is given one.
+      const later = messages.findIndex((it) => it.delegation_id === id && numberOf(it.text) > numberOf(text))
+      const reply = { delegation_id: id, kind: result.replied ? 'deliver' : 'answer', text, files: result.files ?? [] }
+      messages.splice(later < 0 ? messages.length : later, 0, reply)
+    }
+    this.#hear({ messages })
     return true
   }
 
