@@ -17,6 +17,7 @@ import { version } from '../installation.js'
 import { type Call, type Feature, parseInput, type Tool } from '../operation.js'
 import { MCP_SERVER_NAME } from '../programs/adapter.js'
 import type { Visit } from './doors.js'
+import { despiteFullDisk, receiptsOf } from './full-disk.js'
 import { instructions } from './instructions.js'
 import { CALL_STAMP, type CallStamp, type Receipt, type ShimHello } from './shim-protocol.js'
 
@@ -47,7 +48,7 @@ export function mcpFeature(tools: Tool[]): Feature {
       const orphans = new Map(broker.inbox.unconfirmed().map(({ key, sessionId }) => [key, sessionId]))
       broker.doors.add('mcp', (visit) => serve(broker, visit, shared, orphans))
       return broker.clock.after(RECONNECT_GRACE_MS, () => {
-        for (const [key, sessionId] of orphans) broker.attempt(() => broker.inbox.giveBack(sessionId, key))
+        for (const [key, sessionId] of orphans) receiptsOf(broker).assumeUnheard(sessionId, key)
       })
     },
   }
@@ -66,14 +67,15 @@ function serve(
   orphans: Map<string, string>,
 ) {
   const { inbox } = broker
+  const receipts = receiptsOf(broker)
   const { shim, pending, heard } = visit.hello as unknown as ShimHello
   const sessionId = visit.session()?.id ?? 'unknown'
   const scoped = (key: string) => `${sessionId}:${key}`
   const unconfirmed = () => inbox.unconfirmed(sessionId).flatMap(({ key }) => (key.startsWith(scoped(shim)) ? key : []))
   for (const key of unconfirmed()) {
     orphans.delete(key)
-    if (heard.map(scoped).includes(key)) inbox.confirm(sessionId, key)
-    else if (!pending.map(scoped).includes(key)) inbox.giveBack(sessionId, key)
+    if (heard.map(scoped).includes(key)) receipts.note(sessionId, key, true)
+    else if (!pending.map(scoped).includes(key)) receipts.assumeUnheard(sessionId, key)
   }
 
   const server = new Server(
@@ -95,13 +97,16 @@ function serve(
       const startedAt = broker.clock.now() - Math.max(0, Date.now() - (stamp?.startedAt ?? Date.now()))
       const toolCallId = toolCallIdSchema.safeParse(params._meta?.['claudecode/toolUseId'] ?? params._meta?.callId).data
       const call = { session: callerOf(visit), key, startedAt, signal, onProgress, toolCallId }
-      return asResult(await runTool(broker, tools, params.name, params.arguments ?? {}, call))
+      // What is unread again must be so before a later message can be taken.
+      receipts.store()
+      const run = () => runTool(broker, tools, params.name, params.arguments ?? {}, call)
+      return asResult(await despiteFullDisk(broker, call, run))
     } catch (error) {
       if (!(error instanceof Refusal) && !signal.aborted)
         broker.log.error({ err: error, tool: params.name }, 'a tool failed')
       return { ...asResult({ error: toRefusal(error) }), isError: true }
     } finally {
-      if (signal.aborted && !broker.doors.isClosing) broker.attempt(() => inbox.giveBack(sessionId, key))
+      if (signal.aborted && !broker.doors.isClosing) receipts.note(sessionId, key, false)
     }
   })
 
@@ -115,12 +120,12 @@ function serve(
     transport.onclose?.()
     // When the broker is the one leaving, the shim says what it passed on once it is back.
     if (broker.doors.isClosing) return
-    for (const key of unconfirmed()) broker.attempt(() => inbox.giveBack(sessionId, key))
+    for (const key of unconfirmed()) receipts.assumeUnheard(sessionId, key)
   })
   return (line: unknown) => {
     const message = line as Receipt | JSONRPCMessage
-    if ('heard' in message) inbox.confirm(sessionId, scoped(message.heard))
-    else if ('unheard' in message) inbox.giveBack(sessionId, scoped(message.unheard))
+    if ('heard' in message) receipts.note(sessionId, scoped(message.heard), true)
+    else if ('unheard' in message) receipts.note(sessionId, scoped(message.unheard), false)
     else transport.onmessage?.(message)
   }
 }
