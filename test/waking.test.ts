@@ -3,6 +3,7 @@ import { join } from 'node:path'
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import { startDaemon } from '../dist/cli/daemon.js'
 import { Home } from '../dist/local-broker/home.js'
+import { launcherOf } from '../dist/local-broker/programs/launcher.js'
 import { addScriptedProgram, agentHost, type Run, stopAgents } from './support/agents.js'
 import { jumpingClock } from './support/clock.js'
 import { until } from './support/hosts.js'
@@ -57,6 +58,7 @@ async function cast(name: string, turn: string) {
     send: async (text: string) => (await asker.call('request', { to: name, text, timeout_seconds: 0 })).request_id,
     /** Waits until it has had this many turns and is idle again. */
     async after(turns: number) {
+      await worker.until(() => launcherOf(daemon.broker).records.progress(worker.id)!.turns >= turns)
       await worker.until(() => prompts().length >= turns)
       await worker.reaches('idle')
       expect(prompts()).toHaveLength(turns)
@@ -100,6 +102,7 @@ describe('notices', () => {
     const it = await cast('deaf', `if (prompt === 'read') { ${DELIVER_ALL} }`)
     const id = await it.send('Hello?')
     for (const notices of [1, 2, 3, 4]) {
+      await until(() => daemon.broker.inbox.unread(it.worker.id)[0]!.notices === notices)
       await it.after(notices)
       clock.jump(2 * MINUTE)
       expect(await thread(id)).toMatchObject({ exchange: { stuck: false }, messages: [{ progress: 'noticed' }] })
@@ -112,6 +115,27 @@ describe('notices', () => {
     await it.worker.prompt('read')
     await it.after(5)
     expect((await thread(id)).exchange).toMatchObject({ stuck: false, state: 'delivered' })
+  })
+
+  test('a notice whose Enter was swallowed does not count, and is submitted later without being retyped', async () => {
+    const keys = join(world.host.root, 'keys')
+    const program = `let enters = 0
+      process.stdin.setRawMode(true).on('data', (data) => {
+        require('fs').appendFileSync('${keys}', data)
+        if (String(data) !== '\\r') process.stdout.write(data)
+        else if (++enters > 1) process.stdout.write('\\r\\nagent> ')
+      })
+      process.stdout.write('agent> ')`
+    await world.host.cli('program', 'add', 'sticky', '--ready-prompt', 'agent>', '--', process.execPath, '-e', program)
+    const worker = await world.run('sticky', '--nick', 'sticky')
+    const asker = await world.host.agent('sticky-asker')
+    const { request_id } = await asker.call('request', { to: 'sticky', text: 'Hello', timeout_seconds: 0 })
+    await worker.until(async () => {
+      clock.jump(1000)
+      return (await thread(request_id)).messages[0].progress === 'noticed'
+    })
+    expect(readFileSync(keys, 'utf8')).toBe('[bromure-relay] You have new messages. Call read_inbox.\r\r')
+    await world.host.cli('session', 'archive', worker.id)
   })
 
   test('what is owed is given at start-up, to an agent that went idle while no broker ran', async () => {

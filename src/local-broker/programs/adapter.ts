@@ -102,7 +102,7 @@ export interface Adapter {
   push?(running: Running, text: string): Promise<boolean>
   /** What it means when a turn is over and the program has not said so. */
   silentEnd: TurnOutcome
-  /** It does not report prompts, so a submitted one is taken to have begun a turn. */
+  /** It does not report prompts, so one that leaves the input box is taken to have begun a turn. */
   silentStart?: boolean
   interruptKeys: string[]
   /** How long a prompt must have shown after launch before it works. */

@@ -1,9 +1,8 @@
-import { EventEmitter, once } from 'node:events'
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { Adapter, Running, Signal, TurnOutcome } from './adapter.js'
 import type { Reading } from './screen.js'
 import type { Capture, Pane } from './tmux/pane.js'
-import { atKeyboard, type Hold, plainText, takeBack, typeInto } from './typing.js'
+import { atKeyboard, type Hold, plainText, takeBack, typeInto, wasTaken } from './typing.js'
 
 /** Opens every notice, which is how a turn that the broker caused is told from one that a person did. */
 export const NOTICE_MARK = '[bromure-relay]'
@@ -53,10 +52,11 @@ export class Agent {
   private signals = 0
   private following: boolean
   private pushWorks = true
-  private giving = false
+  private retired = false
+  /** The text that is being given, and whether its turn has begun. */
+  private giving?: { text: string; begun: boolean; stopWaiting(): void }
   private lastPrompt = ''
   private timer?: NodeJS.Timeout
-  private readonly prompts = new EventEmitter()
   private readonly stopped = new AbortController()
 
   constructor(
@@ -78,6 +78,7 @@ export class Agent {
   release(): void {
     if (this.reportedEnd) this.endTurn()
     this.stopped.abort()
+    this.giving?.stopWaiting()
     clearTimeout(this.timer)
   }
 
@@ -89,6 +90,10 @@ export class Agent {
       Object.assign(facts, Object.fromEntries(news))
       if (news.length > 0) this.emit({ type: 'facts' })
       return
+    }
+    // A quick turn can be over before its prompt was seen to leave the box.
+    if (signal.type === 'turnEnd' && this.adapter.silentStart && this.giving?.begun === false) {
+      this.startTurn(this.giving.text)
     }
     this.signals++
     this.seen.since = Date.now()
@@ -109,16 +114,13 @@ export class Agent {
   async give(words: string): Promise<'given' | 'unconfirmed' | Hold> {
     if (this.state === 'starting') return 'starting'
     if (this.state === 'needs-you') return 'dialog'
-    if (this.state === 'busy' || this.giving) return 'busy'
+    if (this.state === 'busy' || this.giving || this.retired) return 'busy'
     if (!this.adapter.read) return 'unrecognised'
     // Where a paste is not known to stay whole, a line break would submit the first line alone.
     const text = plainText(this.adapter.foldedPaste ? words : words.replace(/[\r\n\t]+/g, ' ')).trim()
-    this.giving = true
-    const done = new AbortController()
-    const begun = once(this.prompts, 'prompt', { signal: done.signal }).then(
-      () => true,
-      () => false,
-    )
+    const giving = { text, begun: false, stopWaiting() {} }
+    const begun = new Promise<void>((resolve) => (giving.stopWaiting = resolve))
+    this.giving = giving
     try {
       const hold = await typeInto(this.pane, this.adapter, text, (capture) => this.read(capture))
       const pushed = hold === 'typing' && text.startsWith(NOTICE_MARK) && (await this.push(text))
@@ -127,27 +129,29 @@ export class Agent {
         if (held !== 'typing') this.lookIn(0)
         return held
       }
-      if (this.adapter.silentStart && !this.inTurn) this.report({ type: 'prompt', text })
+      if (this.adapter.silentStart) {
+        if (!(await wasTaken(this.pane, this.adapter, text))) return 'unconfirmed'
+        if (!giving.begun) this.report({ type: 'prompt', text })
+      }
       // A slash command or a shell escape begins no turn.
       if (/^[/!]/.test(text)) return 'given'
-      const timeout = sleep(TURN_START_TIMEOUT_MS, false, { signal: this.stopped.signal, ref: false })
-      if (await Promise.race([begun, timeout.catch(() => false)])) return 'given'
+      await Promise.race([begun, sleep(TURN_START_TIMEOUT_MS, undefined, { ref: false })])
+      if (giving.begun) return 'given'
       if (pushed) this.pushWorks = false
       return 'unconfirmed'
     } finally {
-      done.abort()
-      this.giving = false
+      this.giving = undefined
     }
   }
 
   /** Whether the program can be ended now with nothing lost. From a yes on, it is given nothing more. */
   async retire(): Promise<boolean> {
-    if (this.state !== 'idle' || this.giving) return false
-    this.giving = true
+    if (this.state !== 'idle' || this.giving || this.retired) return false
+    this.retired = true
     const capture = await this.pane.capture().catch(() => undefined)
     const drafting = !capture || atKeyboard(capture) || this.adapter.read?.(capture).input
-    this.giving = !drafting && this.state === 'idle' && !this.stopped.signal.aborted
-    return this.giving
+    this.retired = !drafting && this.state === 'idle' && !this.stopped.signal.aborted
+    return this.retired
   }
 
   /** Stops the turn as its user would. An idle agent gets no key, since there it could clear a draft. */
@@ -242,7 +246,8 @@ export class Agent {
     this.lastActive = Date.now()
     if (this.state !== 'needs-you') this.become('busy')
     this.emit({ type: 'turnStart', by })
-    this.prompts.emit('prompt')
+    if (this.giving) this.giving.begun = true
+    this.giving?.stopWaiting()
   }
 
   private endTurn(state?: AgentState): void {

@@ -65,6 +65,14 @@ export async function typeInto(
   return holdOf(reading) ?? 'typing'
 }
 
+/** Whether submitted text has left the input box. It is the only sign from a program that reports no turns. */
+export async function wasTaken(pane: Pane, adapter: Adapter, text: string): Promise<boolean> {
+  for (const deadline = Date.now() + ECHO_TIMEOUT_MS; Date.now() < deadline; await sleep(ECHO_POLL_MS)) {
+    if (squeezed(adapter.read?.(await pane.capture()).input ?? '') !== squeezed(text)) return true
+  }
+  return false
+}
+
 /** Removes a pasted line from around what a person began to type at the same moment. */
 export async function takeBack(pane: Pane, text: string, input = ''): Promise<void> {
   const offset = input.indexOf(text.slice(0, 16))
