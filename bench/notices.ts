@@ -61,12 +61,14 @@ async function measure(program: string) {
       const sent = send(random(2) ? random(400) : 0)
       await sleep(random(60))
       await terminal.type(DRAFT, 20)
-      await worker.shows(DRAFT.slice(-3)).catch(() => {})
       await sleep(200 + random(300))
-      if (!new RegExp(`^[❯›]\\s${DRAFT}\\s*$`, 'm').test(await worker.screen())) {
-        faults.draftsChanged++
-        console.error(await worker.screen())
-      }
+      const intact = new RegExp(`^[❯›]\\s${DRAFT}\\s*$`, 'm')
+      await worker
+        .until(async () => intact.test(await worker.screen()))
+        .catch((error) => {
+          faults.draftsChanged++
+          console.error(error.message)
+        })
       terminal.press('C-u')
       lastKey = Date.now()
       await sent
@@ -93,9 +95,12 @@ async function measure(program: string) {
     const moment = Object.keys(scenes)[random(4)] as keyof typeof scenes
     moments[moment]++
     await scenes[moment]()
+    if (sent % 20 === 19) console.error(`${program}: ${sent + 1} of ${count}`, JSON.stringify(faults))
   }
   if (existsSync(marker)) faults.dialogsAnswered++
-  const prompts: string[] = model.requests.map(({ prompt }: { prompt: string }) => prompt.split('\n\nThis came from')[0])
+  const prompts: string[] = model.requests.map(
+    ({ prompt }: { prompt: string }) => prompt.split('\n\nThis came from')[0],
+  )
   const expected = /^(think|dialog|(Another.*\n)?\[bromure-relay\] [^\n]*[.)])\s*$/
   faults.draftsSubmitted = new Set(prompts.filter((prompt) => !expected.test(prompt))).size
   idleMs.sort((a, b) => a - b)
@@ -104,6 +109,7 @@ async function measure(program: string) {
   if (Object.values(faults).some(Boolean)) process.exitCode = 1
 }
 
+process.once('SIGTERM', () => stopAgents().then(() => process.exit(1)))
 try {
   for (const program of programs) await measure(program)
 } finally {

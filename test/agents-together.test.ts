@@ -17,12 +17,15 @@ const steps =
 const call = (tool: string, args = {}) => ({ tool, args })
 const LONG = { timeout_seconds: 120 }
 
-test('Claude Code asks Codex on another host, then delegates, accepts and has the branch merged', { timeout: 240_000 }, async () => {
+test('Claude Code asks Codex on another host, then delegates, accepts and has the branch merged', {
+  timeout: 240_000,
+}, async () => {
   const codexTurn = steps(
     () => call('read_inbox'),
     ([inbox]) => call('ask', { delegation_id: inbox.messages[0].delegation_id, question: 'Which table?', ...LONG }),
     ([, asked]) => ({ shell: `echo 'CREATE TABLE ${asked.answer} (id);' > schema.sql` }),
-    ([inbox]) => call('deliver', { delegation_id: inbox.messages[0].delegation_id, summary: 'The schema', files: ['schema.sql'] }),
+    ([inbox]) =>
+      call('deliver', { delegation_id: inbox.messages[0].delegation_id, summary: 'The schema', files: ['schema.sql'] }),
   )
   const title = `-b "it's" $(touch pwned) #(touch pwned)\nnext\x1b[31m`
   const leadTurn = steps(
@@ -37,7 +40,9 @@ test('Claude Code asks Codex on another host, then delegates, accepts and has th
   )
   const delegateTurn = steps(
     () => call('read_inbox'),
-    ([inbox]) => ({ shell: `git config -f notes.ini schema.sql '${inbox.messages[0].text}' && git add notes.ini && git commit -m Notes` }),
+    ([inbox]) => ({
+      shell: `git config -f notes.ini schema.sql '${inbox.messages[0].text}' && git add notes.ini && git commit -m Notes`,
+    }),
     () => call('deliver', { summary: 'Committed' }),
   )
   const isLead = ({ raw }: any) => raw.includes('Get the schema')
@@ -60,11 +65,15 @@ test('Claude Code asks Codex on another host, then delegates, accepts and has th
   await client.host.cli('approvals', 'approve', approval.id)
   await until(() => client.git('log', '--format=%s', 'main').includes('Notes'))
   expect(readFileSync(join(client.repo, 'notes.ini'), 'utf8')).toContain('CREATE TABLE orders')
-  await lead.until(() => client.model.requests.some((it: any) => isLead(it) && isNotice(it) && /merged/i.test(it.last?.text)))
+  await lead.until(() =>
+    client.model.requests.some((it: any) => isLead(it) && isNotice(it) && /merged/i.test(it.last?.text)),
+  )
 
   expect(client.git('status', '--porcelain')).toBe('')
   for (const { tools } of [...client.model.requests, ...server.model.requests]) {
-    expect(tools).toEqual(expect.arrayContaining(['request', 'delegate', 'read_inbox', 'wait', 'ask', 'answer', 'deliver']))
+    expect(tools).toEqual(
+      expect.arrayContaining(['request', 'delegate', 'read_inbox', 'wait', 'ask', 'answer', 'deliver']),
+    )
   }
 
   // A message from the other host also resumes an agent that has ended.
@@ -106,10 +115,16 @@ describe("a delegate's permissions", () => {
 
 describe('Claude Code', () => {
   test('is woken while it shows a dim suggestion', async () => {
-    const { host, run } = await agentHost('suggest')
+    const { host, model, run } = await agentHost('suggest')
     host.env.CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION = 'true'
     await host.up()
     const worker = await run('claude', '--nick', 'worker', '--prompt', 'The first prompt')
+    // A suggestion that comes before the turn is over is not shown.
+    model.aside = () =>
+      worker.reaches('idle').then(
+        () => ({ text: 'run the tests' }),
+        () => ({ text: '' }),
+      )
     await worker.prompt('The second prompt')
     await worker.shows('❯\u00a0run the tests')
     // A person's prompt has no way in but the input box.
@@ -121,7 +136,10 @@ describe('Claude Code', () => {
   })
 
   test("keeps the user's own --settings, is kept out of the broker's state, and can be adopted with --resume", async () => {
-    const { host, model, run } = await agentHost('own', ({ last }) => !last && { read: join(host.home, 'relay/broker.log') })
+    const { host, model, run } = await agentHost(
+      'own',
+      ({ last }) => !last && { read: join(host.home, 'relay/broker.log') },
+    )
     const heard = join(host.root, 'heard')
     await host.up()
     const settings = { hooks: { Stop: [{ hooks: [{ type: 'command', command: `cat > ${heard}` }] }] } }

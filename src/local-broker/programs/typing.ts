@@ -8,7 +8,9 @@ export type Hold = 'starting' | 'busy' | 'dialog' | 'typing' | 'unrecognised'
 
 /** Longer than tmux's one-second clock, so that any further key press changes `touchedAt`. */
 const QUIET_SECONDS = 2
-const ECHO_TIMEOUT_MS = 5_000
+/** Long, since a paste that shows only after the broker has given up would be left in the box. */
+const ECHO_TIMEOUT_MS = 30_000
+const SUBMIT_TIMEOUT_MS = 5_000
 const ECHO_POLL_MS = 15
 
 const squeezed = (text: string) => text.replace(/\s+/g, '')
@@ -59,7 +61,7 @@ export async function typeInto(
       if (await pane.submit(before)) return undefined
       break
     }
-  } while (!shows(reading.input) && Date.now() < deadline)
+  } while (!shows(reading.input) && reading.activity !== 'dialog' && Date.now() < deadline)
 
   await takeBack(pane, text, (await read(await pane.capture())).input)
   return holdOf(reading) ?? 'typing'
@@ -67,7 +69,7 @@ export async function typeInto(
 
 /** Whether submitted text has left the input box. It is the only sign from a program that reports no turns. */
 export async function wasTaken(pane: Pane, adapter: Adapter, text: string): Promise<boolean> {
-  for (const deadline = Date.now() + ECHO_TIMEOUT_MS; Date.now() < deadline; await sleep(ECHO_POLL_MS)) {
+  for (const deadline = Date.now() + SUBMIT_TIMEOUT_MS; Date.now() < deadline; await sleep(ECHO_POLL_MS)) {
     if (squeezed(adapter.read?.(await pane.capture()).input ?? '') !== squeezed(text)) return true
   }
   return false
