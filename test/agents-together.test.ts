@@ -62,7 +62,7 @@ test('Claude Code asks Codex on another host, then delegates, accepts and has th
   expect(leadCalls().filter(({ result }: any) => result?.error)).toEqual([])
   const [approval] = await client.host.cli('approvals', 'ls')
   expect(existsSync(join(client.repo, 'notes.ini'))).toBe(false)
-  await client.host.cli('approvals', 'approve', approval.id)
+  await client.host.cli('approve', approval.id)
   await until(() => client.git('log', '--format=%s', 'main').includes('Notes'))
   expect(readFileSync(join(client.repo, 'notes.ini'), 'utf8')).toContain('CREATE TABLE orders')
   await lead.until(() =>
