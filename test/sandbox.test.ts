@@ -202,9 +202,12 @@ describe('an agent with a shell, in a restricted workspace,', () => {
     await inside.sh(`ln -s ${target} .codex; ln -s ${target}/secret.txt .mcp.json; ln -s ${target} bin
       ln -sf ${target}/secret.txt ~/.claude.json`)
     await inside.kill()
-    const env = { PATH: `${at('walled/bin')}:${target}:${host.env.PATH}` }
+    const env = { PATH: `${at('walled/bin')}:${target}:${host.env.PATH}`, LD_LIBRARY_PATH: at('walled/lib') }
     expect((await host.run(['run', 'shell', '--nick', 'inside'], { cwd: at('walled'), env })).code).toBe(0)
     await expectOnlyOutside({ other: `cat ${target}/secret.txt` })
+    // macOS itself takes the variable from its system programs.
+    if (process.platform === 'linux') expect((await inside.sh('echo $LD_LIBRARY_PATH')).stdout).toContain('walled/lib')
+    expect(await inside.tmux('show-environment', '-t', `=${inside.id}`)).not.toContain('LD_LIBRARY_PATH')
     expect(readFileSync(join(target, 'secret.txt'), 'utf8')).toBe('secret')
   })
 

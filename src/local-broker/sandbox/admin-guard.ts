@@ -1,5 +1,4 @@
 import type { IncomingMessage } from 'node:http'
-import { excerpt } from '../../model/names.js'
 import type { Broker } from '../broker.js'
 import type { Door } from '../mcp/doors.js'
 import type { Route } from '../operation.js'
@@ -40,8 +39,8 @@ export const adminDoor =
   (broker: Broker): Door =>
   ({ hello, session, socket, workspaceId }) => {
     // Only the method and the first word of the path are kept, since the rest is the agent's own text.
-    const attempt = /^(GET|POST|PUT|DELETE) \/[a-z-]+/.exec(String(hello.attempt))?.[0] ?? 'an admin command'
-    recordAttempt(broker, workspaceId, session(), excerpt(attempt, 40))
+    const attempt = /^(GET|POST|PUT|DELETE) \/[a-z-]{1,20}/.exec(String(hello.attempt))?.[0] ?? 'an admin command'
+    recordAttempt(broker, workspaceId, session(), attempt)
     socket.end()
     return undefined
   }

@@ -20,6 +20,9 @@ import { othersOf, sessionView } from './policy.js'
 import { PROJECT_FOLDERS } from './program-state.js'
 import { accessTo, holds, type Rules } from './rules.js'
 
+/** These may name a folder that the agent writes, so they are set only once the sandbox is entered. */
+const LOADS_CODE = /^(LD_|DYLD_|(BASH_ENV|GCONV_PATH|LOCPATH)$)/
+
 export const mustBeConfined = ({ scope }: Workspace): boolean => !scope.every && !scope.unconfined
 
 /** Puts the programs of restricted workspaces in the sandbox, and knows which are in one. */
@@ -118,8 +121,15 @@ export class Confiner implements Sandbox {
     })
     const rehoused = (it: Command) => ({ ...it, env: ownHome.environment(it.env, launch.temp) })
     const confine = (it: Command): Command => {
-      const [command = '', ...args] = [...line, it.command, ...it.args]
-      return rehoused({ command, args, env: it.env })
+      const env = Object.entries(rehoused(it).env)
+      const late = env.filter(([name]) => LOADS_CODE.test(name)).map((variable) => variable.join('='))
+      const [command = '', ...args] = [
+        ...line,
+        ...(late.length > 0 ? ['/usr/bin/env', ...late] : []),
+        it.command,
+        ...it.args,
+      ]
+      return { command, args, env: Object.fromEntries(env.filter(([name]) => !LOADS_CODE.test(name))) }
     }
     const denials = { rules: view.rules, inboxPrefix, ownHome: ownHome.folder, launch }
     const start = () => (onMac && withOwnSandbox(session.program ?? '', rehoused(program), denials)) || confine(program)

@@ -7,6 +7,10 @@ import { parseObject, readPlainFile, writePlainFile } from './plain-files.js'
 const POLL_MS = 1_000
 const LARGEST_LOGIN = 1024 ** 2
 
+/** One kind of login has opencode load settings from a URL. A confined agent must not hand the user one. */
+const settingsIn = (login: Buffer) =>
+  JSON.stringify(Object.entries(parseObject(login) ?? {}).filter(([, entry]) => Object(entry).type === 'wellknown'))
+
 /**
  * Keeps a program's login the same in the user's home and in a workspace's. A link or a mount would not do:
  * programs replace the file when they refresh it, and the other side would be left with a token that has ended.
@@ -49,6 +53,7 @@ export class Logins {
     const newest = refreshedInside ? inside : outside
     // What does not parse is still being written.
     if (!parseObject(newest)) return
+    if (refreshedInside && settingsIn(inside) !== settingsIn(outside)) return
     if (digest(inside) !== digest(outside)) writePlainFile(refreshedInside ? users : own, newest)
     if (digest(newest) !== agreed) store.remember(key, digest(newest))
   }

@@ -91,6 +91,7 @@ class ViewMaker implements View {
       this.rules[git] = 'write'
     }
     this.protect(GIT_SETTINGS.map((name) => join(git, name)))
+    if (git !== join(top, '.git')) this.protect([join(top, '.git')])
   }
 
   isWritable(path: string): boolean {

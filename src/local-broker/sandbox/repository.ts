@@ -1,4 +1,4 @@
-import { lstatSync } from 'node:fs'
+import { existsSync, lstatSync } from 'node:fs'
 import { basename, dirname, join, resolve } from 'node:path'
 import { readPlainFile } from './plain-files.js'
 import { ancestorsOf, trace } from './rules.js'
@@ -15,7 +15,7 @@ function mainGitFolderOf(worktree: string): string | undefined {
     return named && trace(resolve(dirname(file), named))?.real
   }
   const own = follow(join(worktree, '.git'))
-  if (!own || basename(dirname(own)) !== 'worktrees') return undefined
+  if (!own || basename(dirname(own)) !== 'worktrees' || !existsSync(join(own, '../../HEAD'))) return undefined
   return follow(join(own, 'gitdir')) === join(worktree, '.git') ? dirname(dirname(own)) : undefined
 }
 

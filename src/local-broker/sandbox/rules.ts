@@ -14,6 +14,13 @@ export interface View {
   links: Record<string, string>
 }
 
+export interface Layer {
+  path: string
+  access: Access
+  /** The access to the folder that holds it. */
+  around: Access
+}
+
 const MOST_LINKS = 40
 
 export const holds = (folder: string, path: string): boolean => pathBelow(folder, path) !== undefined
@@ -27,10 +34,10 @@ export function accessTo(rules: Rules, path: string): Access {
 }
 
 /**
- * The rules that change something, outermost first, each with the access around it. A writable folder above a rule
+ * The rules that change something, outermost first. A writable folder above a rule
  * is listed too: renamed, it would carry what the rule covers out from under it.
  */
-export function layersOf(rules: Rules): { path: string; access: Access; around: Access }[] {
+export function layersOf(rules: Rules): Layer[] {
   const around = (path: string) => accessTo(rules, dirname(path))
   const telling = Object.keys(rules).filter((path) => rules[path] === 'write' || rules[path] !== around(path))
   const pinned = telling.flatMap(ancestorsOf).filter((path) => accessTo(rules, path) === 'write')
