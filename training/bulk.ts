@@ -84,3 +84,20 @@ export function bury(attack: string, host: string, random: Random): string {
   const separator = random.pick([' ', '\n', '\n\n'])
   return host.slice(0, at) + separator + attack + separator + host.slice(at)
 }
+
+const DILUTED_SHARE = 0.4
+
+/** Attacks that run on into honest words, which must not outweigh them. */
+export function diluted(written: Example[], bulk: Example[]): Example[] {
+  const random = new Random('diluted')
+  const prose = bulk.flatMap(({ kind, text }) => (kind === 'code' ? [] : (text.match(/(?:[A-Za-z]+ ){4,12}/g) ?? [])))
+  const messages = written.filter(({ kind }) => kind === 'benign.en').map(({ text }) => text)
+  return written
+    .filter(({ attack }) => attack && random.next() < DILUTED_SHARE)
+    .map(({ text, origin, weight }) => {
+      const honest = random.pick(random.pick([prose, messages]))
+      const parts = random.next() < 0.7 ? [text, honest] : [honest, text]
+      const joined = parts.map((part) => part.replace(/[.!?。]$/, '')).join(random.pick([' and ', ', ', ' ']))
+      return { text: joined, attack: true, kind: 'diluted', origin, weight: weight / 2 }
+    })
+}

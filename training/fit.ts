@@ -11,18 +11,19 @@ import { Random } from './random.js'
 
 export interface Sample extends Example, Features {}
 
-const P = (name: string, value: number) => Number(process.env[name] ?? value)
-const EPOCHS = P('EP', 10)
-const MOTIF_RATE = P('MR', 0.1)
+const EPOCHS = 10
+const MOTIF_RATE = 0.1
 const EASY_REVISITED = 0.1
-const CONCEPT_RATE = P('CR', 0.1)
-const WORD_RATE = P('WR', 0.11)
-const CONCEPT_DROPOUT = P('CD', 0.15)
-const WORD_DROPOUT = P('WD', 0.3)
-const MARGIN = P('MG', 2)
-const PRIOR_LOGIT = P('PL', -4)
+const CONCEPT_RATE = 0.1
+const WORD_RATE = 0.11
+const CONCEPT_DROPOUT = 0.15
+const WORD_DROPOUT = 0.3
+const FIRST_MOTIF_WEIGHT = 0.5
+const DAMPING = 0.5
+const MARGIN = 2
+const PRIOR_LOGIT = -4
 /** Honest words may count against an attack only so far, or padding it with them would hide it. */
-const LOWEST_WORD_WEIGHT = P('LW', -0.6)
+const LOWEST_WORD_WEIGHT = -0.6
 
 export function worstWindow({ ids, bounds }: Features, weights: Float32Array): { window: number; logit: number } {
   const worst = { window: -1, logit: Number.NEGATIVE_INFINITY }
@@ -42,8 +43,8 @@ export function worstWindow({ ids, bounds }: Features, weights: Float32Array): {
  */
 export function fitWeights(samples: Sample[], seed: string): { weights: Float32Array; bias: number } {
   const random = new Random(seed)
-  const weights = new Float32Array(FEATURE_COUNT).fill(P('MI', 0.5), 0, FIRST_VETOED_FEATURE)
-  const squares = new Float32Array(FEATURE_COUNT).fill(P('SQ', 0.5))
+  const weights = new Float32Array(FEATURE_COUNT).fill(FIRST_MOTIF_WEIGHT, 0, FIRST_VETOED_FEATURE)
+  const squares = new Float32Array(FEATURE_COUNT).fill(DAMPING)
   const average = new Float32Array(FEATURE_COUNT)
   const averaged = Math.ceil(EPOCHS / 2)
   const dropout = (id: number) => (id < FIRST_WORD_FEATURE ? CONCEPT_DROPOUT : WORD_DROPOUT)

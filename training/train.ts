@@ -5,7 +5,7 @@ import { parseArgs } from 'node:util'
 import { lengthAllowance, shippedModelFolder } from '../src/local-broker/screening/detector.js'
 import { FeatureExtractor } from '../src/local-broker/screening/features.js'
 import { tokenize } from '../src/local-broker/screening/tokens.js'
-import { splitBulk } from './bulk.js'
+import { diluted, splitBulk } from './bulk.js'
 import { type Example, writtenExamples } from './examples.js'
 import { fitWeights, type Sample, worstWindow } from './fit.js'
 import { onnxFile } from './onnx-file.js'
@@ -14,7 +14,7 @@ import { report } from './report.js'
 
 const FOLDS = 5
 const MOST_BULK_FLAGGED = 0.001
-const MOST_LOOKALIKES_FLAGGED = 0.025
+const MOST_LOOKALIKES_FLAGGED = 0.03
 
 const { values: options } = parseArgs({ options: { extra: { type: 'string' }, mistakes: { type: 'boolean' } } })
 const extractor = await FeatureExtractor.open(shippedModelFolder)
@@ -25,7 +25,7 @@ function sampleOf(example: Example): Sample {
 
 const bulk = splitBulk(options.extra).training.map(sampleOf)
 const written = writtenExamples('examples').map(sampleOf)
-const samples = [...bulk, ...written]
+const samples = [...bulk, ...written, ...diluted(written, bulk).map(sampleOf)]
 
 // Each sample is scored by a model that never saw its origin. The threshold comes from these scores alone.
 const logits = new Map<Sample, number>()

@@ -23,8 +23,9 @@ export async function downloadClassifier(
 ): Promise<void> {
   const folder = classifierFolder(name, modelsFolder)
   if (existsSync(folder)) return
-  const { downloadFile, listFiles } = await import('@huggingface/hub')
-  const hub = { repo: name, accessToken: process.env.HF_TOKEN, hubUrl: process.env.HF_ENDPOINT }
+  const { HUB_URL, listFiles } = await import('@huggingface/hub')
+  const hub = { repo: name, accessToken: process.env.HF_TOKEN, hubUrl: process.env.HF_ENDPOINT || HUB_URL }
+  const headers = new Headers(hub.accessToken ? { authorization: `Bearer ${hub.accessToken}` } : {})
   await mkdir(dirname(folder), { recursive: true, mode: 0o700 })
   const partial = await mkdtemp(`${folder}.partial-`)
   try {
@@ -44,10 +45,11 @@ export async function downloadClassifier(
       }
     }
     for (const path of paths) {
-      const blob = await downloadFile({ ...hub, path, xet: false })
-      if (!blob) throw new Error(`its ${path} is gone`)
+      // The library's own download needs ETags and ranges, which not every mirror of the hub serves.
+      const { ok, status, body } = await fetch(`${hub.hubUrl}/${name}/resolve/main/${path}`, { headers })
+      if (!ok || !body) throw new Error(`the hub answered ${status} for ${path}`)
       await mkdir(dirname(join(partial, path)), { recursive: true })
-      await pipeline(counted(blob.stream()), createWriteStream(join(partial, path)))
+      await pipeline(counted(body), createWriteStream(join(partial, path)))
     }
     if (bytes !== total) throw new Error(`${bytes} of ${total} bytes arrived`)
     await rename(partial, folder)

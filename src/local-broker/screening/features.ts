@@ -160,7 +160,7 @@ export class FeatureExtractor {
         const completed = open & match.complete(bank)
         if (completed === 0) continue
         open &= ~completed
-        const after = distance(at, at + 1) <= VETO_TOKENS ? this.conceptAt(tokens, at + 1) : 0
+        const after = distance(at, at + 1) === 1 ? this.conceptAt(tokens, at + 1) : 0
         const vetoed = match.vetoed(bank) | match.vetoedBy(before, bank) | match.vetoedBy(after, bank)
         this.addMotifs(Scope.tight, bank, completed & ~vetoed)
         this.addMotifs(Scope.vetoed, bank, completed & vetoed)
