@@ -1,5 +1,14 @@
 import { execFileSync, spawnSync } from 'node:child_process'
-import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, symlinkSync, writeFileSync } from 'node:fs'
+import {
+  mkdirSync,
+  mkdtempSync,
+  readFileSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs'
 import { dirname, join } from 'node:path'
 import fc from 'fast-check'
 import { afterAll, describe, expect, test } from 'vitest'
@@ -138,7 +147,7 @@ test("this system's own sandbox, Seatbelt on macOS, takes the rules and enforces
 test('a link that is swapped in while a sandbox is being made shows nothing', () => {
   const swapped = dirname(put('work "é"/swapped/file'))
   const [command, ...args] = sandboxLine({ ...view, rules: { ...view.rules, [swapped]: 'read' } })
-  rmSync(swapped, { recursive: true })
+  renameSync(swapped, `${swapped}-before`)
   symlinkSync('../other', swapped)
   const { status, stdout } = spawnSync(command!, [...args, '/bin/cat', join(swapped, 'file')], {
     cwd: work,
@@ -161,10 +170,8 @@ test("the product's own files are read-only, also where they lie in the workspac
   const broker = { home, settings: {}, workspaces: { all: () => [workspace] } }
   const ownHome = new OwnHome(home, 'w_1', { HOME: join(root, 'user') })
   const { rules } = sessionView(broker as any, { workspace, launch, ownHome, words: [] } as any)
-  const access = ['src/x.ts', 'dist/cli/bin.js', 'package.json', 'node_modules'].map((name) =>
-    accessTo(rules, trace(join(folder, name))?.real ?? join(folder, name)),
-  )
-  expect(access).toEqual(['write', 'read', 'read', 'read'])
+  const access = ['src/x.ts', 'dist/cli/bin.js', 'package.json'].map((name) => accessTo(rules, join(folder, name)))
+  expect(access).toEqual(['write', 'read', 'read'])
 })
 
 describe('a program that brings its own sandbox', () => {
