@@ -1,3 +1,4 @@
+import { once } from 'node:events'
 import * as fs from 'node:fs'
 import { join } from 'node:path'
 import { brotliCompressSync } from 'node:zlib'
@@ -212,6 +213,16 @@ test('a malformed request ends its stream and harms no other', async () => {
     await expect.poll(() => stream.status, { timeout: 20_000 }).toBe('reset')
   }
   expect(await fetch(parcel)).toEqual({ names: 'a' })
+})
+
+test('a peer that is refused cannot park bytes in its stream', async () => {
+  const { sender, connection } = await linkedHosts()
+  sender.state.offers = false
+  const stream = await connection.newStream(BULK_PROTOCOL)
+  stream.send(Buffer.from(`${JSON.stringify({ parcelId: declare(1, 0).id, from: { entry: 0, offset: 0 } })}\n`))
+  await once(stream as any, 'message')
+  stream.send(Buffer.alloc(5000))
+  await expect.poll(() => stream.status, { timeout: 20_000 }).toBe('reset')
 })
 
 test('a parcel that the disk has no room for is refused before it is asked for', async () => {

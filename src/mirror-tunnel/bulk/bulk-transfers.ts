@@ -11,6 +11,7 @@ import {
   BULK_PROTOCOL,
   FETCHES_AT_ONCE,
   LANE_HANDSHAKES_AT_ONCE,
+  REQUEST_BYTES,
   SMALL_PARCEL_BYTES,
   STREAMS_PER_CONNECTION,
 } from './constants.js'
@@ -154,6 +155,8 @@ export class BulkTransfers {
       const { parcelId, from, lane: ticket } = await readRequest(stream)
       const allowed = () => mayFetch(connection.remotePeer.toString(), parcelId)
       if (!allowed()) {
+        // Nothing reads this stream any more, so the peer may not park bytes in it.
+        stream.maxReadBufferLength = REQUEST_BYTES
         const refusal = new Refusal('forbidden', 'The sending host does not offer these files. Send them again.')
         sendIfOpen(stream, Buffer.concat(refusalFrame(refusal)))
       } else {
