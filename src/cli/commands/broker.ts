@@ -30,7 +30,8 @@ async function runInForeground(options: UpOptions): Promise<void> {
     const { broker, stop } = await startDaemon(new Home(), options)
     new Promise((resolve) => {
       process.on('SIGINT', resolve).on('SIGTERM', resolve)
-      broker.events.on('shutdown', () => setTimeout(resolve, FAREWELL_MS))
+      // The answer to `down` waits for the flush too.
+      broker.events.on('shutdown', () => broker.store.flushed().finally(() => setTimeout(resolve, FAREWELL_MS)))
     })
       .then(stop)
       .then(() => process.exit(0))

@@ -1,7 +1,8 @@
 import { existsSync } from 'node:fs'
-import { mkdir, readFile, rm, writeFile } from 'node:fs/promises'
+import { mkdir, rm, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { Refusal } from '../../model/errors.js'
+import { readPlainFile } from '../sandbox/plain-files.js'
 import type { Adapter, Facts, Launch, Running } from './adapter.js'
 import { Agent, type AgentEvent, type Outset, type Prompter } from './agent.js'
 import { requireProgram } from './checks.js'
@@ -99,7 +100,7 @@ export class Runner {
   /** Picks up a program that an earlier broker started. If it has exited since, that is reported now. */
   async adopt(place: Place, temp: string, running: Omit<Running, 'pid'>, inTurn: boolean): Promise<void> {
     const pid = (await this.server(place.tmuxSocket).panes()).get(place.sessionId)?.pid ?? 0
-    const missed = await readFile(missedHooks(temp), 'utf8').catch(() => '')
+    const missed = readPlainFile(missedHooks(temp))?.toString() ?? ''
     await rm(missedHooks(temp), { force: true })
     this.watch(place, { ...running, pid }, { adopted: { inTurn } })
     for (const line of missed.split('\n').slice(0, -1)) {
