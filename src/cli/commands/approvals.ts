@@ -41,7 +41,12 @@ export function addApprovalCommands(program: Command): void {
   command(approvals, 'revoke <id>', 'Revoke a permission', 'approvals revoke g_k3v9').action(async (id: string) =>
     show(await api<PermissionView>('DELETE', path`/permissions/${id}`), ({ summary }) => `Revoked: ${summary}.`),
   )
-  command(program, 'approve <id>', 'Allow a merge or a permission', 'approve ap_k3v9 --session')
+  addDecisions(approvals, 'approvals ')
+  addDecisions(program, '')
+}
+
+function addDecisions(parent: Command, prefix: string): void {
+  command(parent, 'approve <id>', 'Allow a merge or a permission', `${prefix}approve ap_k3v9 --session`)
     .addOption(new Option('--once', 'this time only (the default, and always so for a merge)'))
     .addOption(new Option('--session', 'for as long as that session lasts').conflicts('once'))
     .addOption(
@@ -54,7 +59,12 @@ export function addApprovalCommands(program: Command): void {
         merge ? describeMerge(merge) : 'Approved.',
       )
     })
-  command(program, 'deny <id>', 'Deny a merge or a permission', 'deny ap_k3v9 --reason "Use the reviewer instead"')
+  command(
+    parent,
+    'deny <id>',
+    'Deny a merge or a permission',
+    `${prefix}deny ap_k3v9 --reason "Use the reviewer instead"`,
+  )
     .option('--reason <text>', 'what the agent is told')
     .action(async (id: string, { reason }: { reason?: string }) =>
       show(await api<Decision>('POST', path`/approvals/${id}/deny`, { reason }), () => 'Denied.'),
