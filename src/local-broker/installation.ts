@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs'
+import { existsSync, readFileSync, realpathSync } from 'node:fs'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 
@@ -6,6 +6,12 @@ export const packageFolder = fileURLToPath(new URL('../..', import.meta.url))
 
 /** The script that `bromure-relay` runs. */
 export const binPath = join(packageFolder, 'dist', 'cli', 'bin.js')
+
+/** Node, for a configuration that lasts. An upgrade by Homebrew deletes the folder of `execPath`, and keeps the link. */
+export const nodePath =
+  ['/opt/homebrew/bin/node', '/usr/local/bin/node'].find(
+    (link) => existsSync(link) && realpathSync(link) === process.execPath,
+  ) ?? process.execPath
 
 const manifest = JSON.parse(readFileSync(join(packageFolder, 'package.json'), 'utf8')) as {
   version: string

@@ -1,8 +1,8 @@
-import { existsSync, mkdirSync, readFileSync, realpathSync, writeFileSync } from 'node:fs'
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { homedir } from 'node:os'
 import { delimiter, dirname, isAbsolute, join } from 'node:path'
 import { Home } from '../../local-broker/home.js'
-import { binPath } from '../../local-broker/installation.js'
+import { binPath, nodePath } from '../../local-broker/installation.js'
 import { sha256 } from '../../local-broker/secrets.js'
 import { Refusal } from '../../model/errors.js'
 import { launchd } from './launchd.js'
@@ -19,23 +19,17 @@ export function serviceOf({ root }: Home): ServiceManager {
   return process.platform === 'darwin' ? launchd(name) : systemd(name)
 }
 
-/** Homebrew deletes a Node's own folder when it upgrades it, and keeps the link. */
-function lastingNode(): string {
-  const links = USUAL_FOLDERS.map((folder) => join(folder, 'node'))
-  return links.find((link) => existsSync(link) && realpathSync(link) === process.execPath) ?? process.execPath
-}
-
 /** The installing shell's PATH, less what holds only for its folder, and then the usual places. */
 function searchPath(): string {
   const own = (process.env.PATH ?? '').split(delimiter).filter((it) => isAbsolute(it) && !it.includes('/node_modules/'))
-  const folders = [...own, dirname(lastingNode()), join(homedir(), '.local', 'bin'), ...USUAL_FOLDERS]
+  const folders = [...own, dirname(nodePath), join(homedir(), '.local', 'bin'), ...USUAL_FOLDERS]
   return [...new Set(folders)].join(delimiter)
 }
 
 function jobOf({ root, logFile }: Home): Job {
   const kept = KEPT_VARIABLES.flatMap((name) => (process.env[name] ? [[name, process.env[name]]] : []))
   const env = { ...Object.fromEntries(kept), PATH: searchPath(), BROMURE_RELAY_HOME: root }
-  return { command: [lastingNode(), binPath, 'up', '--foreground'], env, logFile }
+  return { command: [nodePath, binPath, 'up', '--foreground'], env, logFile }
 }
 
 export function writeService(home: Home): void {
@@ -56,5 +50,5 @@ export function serviceState(home: Home): 'absent' | 'outdated' | 'current' {
   const { file, quote } = serviceOf(home)
   if (!existsSync(file)) return 'absent'
   const text = readFileSync(file, 'utf8')
-  return [lastingNode(), binPath].every((word) => text.includes(quote(word))) ? 'current' : 'outdated'
+  return [nodePath, binPath].every((word) => text.includes(quote(word))) ? 'current' : 'outdated'
 }

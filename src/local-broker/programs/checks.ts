@@ -50,6 +50,14 @@ async function checkTmux(env: Environment): Promise<ToolCheck> {
 
 async function checkGit(env: Environment): Promise<ToolCheck> {
   const version = await versionOf('git', '--version', env)
+  if (version && version.localeCompare('2.38', 'en', { numeric: true }) < 0) {
+    return {
+      name: 'git',
+      ok: true,
+      detail: `${version} cannot merge branches here`,
+      remedy: 'Install git 2.38 or later.',
+    }
+  }
   if (version) return { name: 'git', ok: true, detail: version }
   return { name: 'git', ok: false, detail: 'not found', remedy: 'Install git, so that delegates get worktrees.' }
 }

@@ -3,7 +3,7 @@ import { join } from 'node:path'
 import { describeError, Refusal } from '../../model/errors.js'
 import { type Broker, perBroker } from '../broker.js'
 import { makePrivateFolder } from '../home.js'
-import { binPath } from '../installation.js'
+import { binPath, nodePath } from '../installation.js'
 import type { NewSession, Session } from '../sessions/sessions.js'
 import type { Workspace } from '../sessions/workspaces.js'
 import type { Launch } from './adapter.js'
@@ -237,7 +237,7 @@ export class Launcher {
         scratch: join(this.launchFolder(workspaceId), sessionId),
         temp: home.tempFolder(workspaceId, sessionId),
         mcp: sessions.issueMcpLaunch(session),
-        hook: shellLine([process.execPath, binPath, 'hook']),
+        hook: shellLine([nodePath, binPath, 'hook']),
         prompt: start.prompt,
         conversation: records.progress(sessionId)?.conversation,
         readablePrefixes: [home.inboxPrefix(sessionId)],

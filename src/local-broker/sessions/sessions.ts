@@ -4,7 +4,7 @@ import { limits } from '../../model/limits.js'
 import { bareNickname, didYouMean, excerpt, nameKey, parseNickname, quote } from '../../model/names.js'
 import type { SessionKind, SessionState } from '../../model/views.js'
 import type { Broker } from '../broker.js'
-import { binPath } from '../installation.js'
+import { binPath, nodePath } from '../installation.js'
 import { newSecret, sha256 } from '../secrets.js'
 import { RowCache } from '../store/row-cache.js'
 import type { Workspace } from './workspaces.js'
@@ -160,7 +160,7 @@ export class Sessions {
     this.#idByToken.forget()
     const socket = this.broker.home.workspaceSocket(session.workspaceId ?? '')
     return {
-      command: process.execPath,
+      command: nodePath,
       args: [binPath, 'mcp'],
       env: { BROMURE_RELAY_SOCKET: socket, BROMURE_RELAY_TOKEN: token },
     }

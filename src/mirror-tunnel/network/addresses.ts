@@ -1,3 +1,4 @@
+import { spawnSync } from 'node:child_process'
 import { isIP } from 'node:net'
 import { hostname, networkInterfaces } from 'node:os'
 import { Refusal } from '../../model/errors.js'
@@ -96,10 +97,19 @@ export function interfaceAddresses(withIPv6: boolean): string[] {
 
 export const isEveryInterface = (host: string): boolean => host === '0.0.0.0' || host === '::'
 
+let bonjourName: string | undefined
+
+/** A Mac's `hostname` may be one that the router gave it, which Bonjour does not answer to. */
+function localName(): string {
+  if (process.platform === 'darwin')
+    bonjourName ??= spawnSync('/usr/sbin/scutil', ['--get', 'LocalHostName'], { encoding: 'utf8' }).stdout?.trim()
+  return bonjourName || (hostname().split('.')[0] ?? '')
+}
+
 /** Where a listener can be reached. Loopback is first because it answers, or refuses, at once. */
 export function addressesOf({ host, port }: Endpoint): string[] {
   const hosts = isEveryInterface(host)
-    ? ['127.0.0.1', ...interfaceAddresses(host === '::').slice(0, 10), `${hostname().split('.')[0]}.local`]
+    ? ['127.0.0.1', ...interfaceAddresses(host === '::').slice(0, 10), `${localName()}.local`]
     : [host]
   return hosts.map((each) => toMultiaddr({ host: each, port }))
 }

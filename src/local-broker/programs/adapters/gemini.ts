@@ -3,6 +3,7 @@ import { mkdir, readFile, writeFile } from 'node:fs/promises'
 import { homedir } from 'node:os'
 import { dirname, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
+import { nodePath } from '../../installation.js'
 import { type Adapter, type Freedom, type Launch, MCP_SERVER_NAME, TOOL_TIMEOUT_MS } from '../adapter.js'
 import { type Environment, type Flags, flagValue, shellLine, splitFlags } from '../command.js'
 import { hookTable } from '../hooks.js'
@@ -27,7 +28,7 @@ async function writeExtension({ env, mcp, hook }: Launch): Promise<void> {
   await mkdir(dirname(policyFile(env)), { recursive: true })
   await writeFile(policyFile(env), ALLOW_OUR_TOOLS)
   await mkdir(join(folder, 'hooks'), { recursive: true })
-  const command = shellLine([process.execPath, fileURLToPath(new URL('gemini-inbox-hook.js', import.meta.url))])
+  const command = shellLine([nodePath, fileURLToPath(new URL('gemini-inbox-hook.js', import.meta.url))])
   const table = hookTable(EVENTS, hook)
   const afterOurTools = { matcher: `^mcp_${MCP_SERVER_NAME}_`, hooks: [{ type: 'command', command }] }
   const hooks = { ...table, AfterTool: [...(table.AfterTool ?? []), afterOurTools] }
