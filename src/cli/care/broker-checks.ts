@@ -34,10 +34,7 @@ function broker(status: Status | undefined): Finding {
 
 function detector({ screening: { ok, detail } }: Status): Finding {
   if (ok) return fine(detail)
-  return fault(
-    `every message is refused: ${detail}`,
-    `If the settings name a secondStage, correct it. ${REINSTALL} Then ${RESTART}.`,
-  )
+  return fault(`every message is refused: ${detail}`, `Correct that, then ${RESTART}.`)
 }
 
 function mirror({ name, link, route, roundTripMs, lastSeen, problem }: HostView): Finding {
