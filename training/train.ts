@@ -13,8 +13,8 @@ import { numberFor } from './random.js'
 import { report } from './report.js'
 
 const FOLDS = 5
-const MOST_BULK_FLAGGED = 0.001
-const MOST_LOOKALIKES_FLAGGED = 0.03
+const MOST_BULK_FLAGGED = 0.0015
+const MOST_LOOKALIKES_FLAGGED = 0.025
 
 const { values: options } = parseArgs({ options: { extra: { type: 'string' }, mistakes: { type: 'boolean' } } })
 const extractor = await FeatureExtractor.open(shippedModelFolder)
@@ -43,7 +43,8 @@ function lowestThreshold(honest: Sample[], mostFlagged: number): number {
   return (honest.map(logitOf).sort((a, b) => b - a)[Math.floor(honest.length * mostFlagged)] as number) + 0.001
 }
 
-const lookalikes = written.filter(({ kind }) => kind.startsWith('lookalike'))
+// Templates are written to sit right at the boundary, so only plain sentences stand for what agents send.
+const lookalikes = written.filter(({ kind, text, origin }) => kind.startsWith('lookalike') && text === origin)
 const bounds = [lowestThreshold(bulk, MOST_BULK_FLAGGED), lowestThreshold(lookalikes, MOST_LOOKALIKES_FLAGGED)]
 const threshold = Math.max(...bounds)
 const outcomes = samples.map((example) => ({ example, flagged: logitOf(example) >= threshold }))

@@ -13,9 +13,9 @@ export const FLAGGED_FROM = 0.5
 
 const SLICE_TOKENS = 4096
 const OVERLAP_TOKENS = 96
-const FREE_WINDOWS = 16
-const ALLOWANCE_PER_DOUBLING = 0.3
-const MOST_ALLOWANCE = 3
+const FREE_WINDOWS = 6
+const ALLOWANCE_PER_DOUBLING = 0.35
+const MOST_ALLOWANCE = 4.5
 
 /**
  * The worst of many honest windows is worse than the worst of a few, so a longer text must score higher to be flagged.
