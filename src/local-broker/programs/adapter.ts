@@ -3,6 +3,9 @@ import type { Reading, Screen } from './screen.js'
 
 export const MCP_SERVER_NAME = 'bromure-delegation'
 
+/** Opens every notice, which is how a turn that the broker caused is told from one that a person did. */
+export const NOTICE_MARK = '[bromure-relay]'
+
 /** How long a program must let one tool call run: the longest wait, and time to send large files. */
 export const TOOL_TIMEOUT_MS = 4 * 60 * 60_000
 
@@ -105,6 +108,8 @@ export interface Adapter {
   /** It does not report prompts, so one that leaves the input box is taken to have begun a turn. */
   silentStart?: boolean
   interruptKeys: string[]
+  /** Its prompt shows while it is still loading, and its first hook is the sign that it has loaded. */
+  readyAfterHook?: boolean
   /** How long a prompt must have shown after launch before it works. */
   settleMs?: number
   /** How long after a paste Enter is read as a key and no longer as part of the paste. */

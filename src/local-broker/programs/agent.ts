@@ -1,11 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import type { Adapter, Running, Signal, TurnOutcome } from './adapter.js'
+import { type Adapter, NOTICE_MARK, type Running, type Signal, type TurnOutcome } from './adapter.js'
 import type { Reading } from './screen.js'
 import type { Capture, Pane } from './tmux/pane.js'
 import { atKeyboard, type Hold, plainText, takeBack, typeInto, wasTaken } from './typing.js'
-
-/** Opens every notice, which is how a turn that the broker caused is told from one that a person did. */
-export const NOTICE_MARK = '[bromure-relay]'
 
 const FIRST_LOOK_MS = 25
 const SLOWEST_LOOK_MS = 1_000
@@ -15,6 +12,7 @@ const UNKNOWN_SCREEN_MS = 5_000
 const UNKNOWN_START_MS = 30_000
 const SETTLE_MS = 400
 const TURN_START_TIMEOUT_MS = 20_000
+const FIRST_HOOK_TIMEOUT_MS = 120_000
 const BETWEEN_KEYS_MS = 200
 
 export type AgentState = 'starting' | 'idle' | 'busy' | 'needs-you'
@@ -109,7 +107,7 @@ export class Agent {
 
   /**
    * Starts a turn with `text` if that is safe now. It counts as given only once the turn has begun.
-   * Typing is quickest. Past a paused draft, a notice goes the program's own way where there is one.
+   * Where somebody is attached or has left a draft, a notice goes the program's own way if there is one.
    */
   async give(words: string): Promise<'given' | 'unconfirmed' | Hold> {
     if (this.state === 'starting') return 'starting'
@@ -122,9 +120,9 @@ export class Agent {
     const begun = new Promise<void>((resolve) => (giving.stopWaiting = resolve))
     this.giving = giving
     try {
-      const hold = await typeInto(this.pane, this.adapter, text, (capture) => this.read(capture))
-      const pushed = hold === 'typing' && text.startsWith(NOTICE_MARK) && (await this.push(text))
-      const held = pushed ? undefined : hold
+      const pushed = text.startsWith(NOTICE_MARK) && (await this.push(text))
+      if (pushed === 'typing') return pushed
+      const held = pushed ? undefined : await typeInto(this.pane, this.adapter, text, (capture) => this.read(capture))
       if (held) {
         if (held !== 'typing') this.lookIn(0)
         return held
@@ -165,12 +163,16 @@ export class Agent {
     // Claude Code puts an unanswered prompt back in the box, where it would pass for a draft.
     const capture = await this.pane.capture()
     const input = this.adapter.read?.(capture).input
-    if (!capture.attached && input && input === this.lastPrompt) await takeBack(this.pane, input, input)
+    if (!capture.attached && input && input === this.lastPrompt) await takeBack(this.pane, this.adapter, input)
   }
 
-  private async push(text: string): Promise<boolean> {
+  private async push(text: string): Promise<boolean | 'typing'> {
+    if (!this.adapter.push || !this.pushWorks) return false
+    const capture = await this.pane.capture()
+    const { activity, input } = await this.read(capture)
+    if (activity !== 'idle' || !(capture.attached || capture.scrolledBack || input)) return false
     // A turn may open a dialog, which must not come up under the fingers of somebody who is typing.
-    if (!this.adapter.push || !this.pushWorks || atKeyboard(await this.pane.capture())) return false
+    if (atKeyboard(capture)) return 'typing'
     return this.adapter.push(this.running, text).catch(() => false)
   }
 
@@ -233,6 +235,7 @@ export class Agent {
 
   private settleMs(): number {
     if (!this.adapter.read) return 0
+    if (this.adapter.readyAfterHook && this.signals === 0) return FIRST_HOOK_TIMEOUT_MS
     return this.firstPrompt ? TURN_START_TIMEOUT_MS : (this.adapter.settleMs ?? SETTLE_MS)
   }
 

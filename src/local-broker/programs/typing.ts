@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import type { Adapter } from './adapter.js'
+import { type Adapter, NOTICE_MARK } from './adapter.js'
 import type { Reading } from './screen.js'
 import type { Capture, Pane } from './tmux/pane.js'
 
@@ -46,6 +46,8 @@ export async function typeInto(
   // The text may be there already: Esc puts a prompt back, and an earlier try may have been cut short.
   const standsAlone = (input = '') => squeezed(input) === squeezed(text) || adapter.foldedPaste?.test(input)
   if (squeezed(reading.input) !== squeezed(text)) {
+    // A line that could not be taken back from under moving fingers can be, now that they rest.
+    if (text.startsWith(NOTICE_MARK)) await takeBack(pane, adapter, text)
     if (reading.input !== '' || !(await pane.paste(text, before))) return 'typing'
     if (adapter.pasteGapMs) await sleep(adapter.pasteGapMs)
   }
@@ -63,22 +65,32 @@ export async function typeInto(
     }
   } while (!shows(reading.input) && reading.activity !== 'dialog' && Date.now() < deadline)
 
-  await takeBack(pane, text, (await read(await pane.capture())).input)
+  await takeBack(pane, adapter, text)
   return holdOf(reading) ?? 'typing'
 }
 
-/** Whether submitted text has left the input box. It is the only sign from a program that reports no turns. */
-export async function wasTaken(pane: Pane, adapter: Adapter, text: string): Promise<boolean> {
-  for (const deadline = Date.now() + SUBMIT_TIMEOUT_MS; Date.now() < deadline; await sleep(ECHO_POLL_MS)) {
-    if (squeezed(adapter.read?.(await pane.capture()).input ?? '') !== squeezed(text)) return true
+const inputOf = async (pane: Pane, adapter: Adapter) => adapter.read?.(await pane.capture()).input ?? ''
+
+async function inputBecomes(pane: Pane, adapter: Adapter, wanted: (input: string) => boolean, withinMs: number) {
+  for (const deadline = Date.now() + withinMs; Date.now() < deadline; await sleep(ECHO_POLL_MS)) {
+    if (wanted(await inputOf(pane, adapter))) return true
   }
   return false
 }
 
+/** Whether submitted text has left the input box. It is the only sign from a program that reports no turns. */
+export function wasTaken(pane: Pane, adapter: Adapter, text: string): Promise<boolean> {
+  return inputBecomes(pane, adapter, (input) => squeezed(input) !== squeezed(text), SUBMIT_TIMEOUT_MS)
+}
+
 /** Removes a pasted line from around what a person began to type at the same moment. */
-export async function takeBack(pane: Pane, text: string, input = ''): Promise<void> {
+export async function takeBack(pane: Pane, adapter: Adapter, text: string): Promise<void> {
+  const input = await inputOf(pane, adapter)
   const offset = input.indexOf(text.slice(0, 16))
-  if (offset < 0 || text.includes('\n') || input.slice(0, offset).includes('\n')) return
+  const stands = (shown: string) => squeezed(shown).includes(squeezed(text))
+  if (offset < 0 || !stands(input) || text.includes('\n') || input.slice(0, offset).includes('\n')) return
   const times = (key: string, characters: string) => [...characters].map(() => key)
   await pane.press('C-a', ...times('Right', input.slice(0, offset)), ...times('DC', text), 'C-e')
+  // Taking it back twice would delete the person's own text, so these keys must have shown before any others.
+  await inputBecomes(pane, adapter, (shown) => !stands(shown), ECHO_TIMEOUT_MS)
 }

@@ -1,4 +1,4 @@
-import { NOTICE_MARK } from '../programs/agent.js'
+import { NOTICE_MARK } from '../programs/adapter.js'
 import type { Hold } from '../programs/typing.js'
 
 // A notice holds the broker's own words only. A nickname or a title is another agent's text.

@@ -65,6 +65,7 @@ export const gemini: Adapter = {
   tested: { version: '0.72.0', npm: '@google/gemini-cli' },
   silentEnd: 'interrupted',
   interruptKeys: ['Escape'],
+  readyAfterHook: true,
   settleMs: 4_000,
   pasteGapMs: 300,
   foldedPaste: /^\[Pasted Text: \d+ \w+[^\]]*\]$/,
