@@ -103,6 +103,7 @@ export class Actor {
 
     const { code, delegation_id: namedId, sent: wasSent } = result?.error ?? {}
     if (result) Object.assign(sent, { outcome: code && !namedId ? 'refused' : 'accepted', code })
+    if (code === 'internal') console.warn(`${this.name}'s ${kind}: ${result.error.message}`)
     // A refusal that names the exchange is about a message that had been accepted, and has failed since.
     if (namedId && !wasSent) {
       sent.exchangeId = namedId
