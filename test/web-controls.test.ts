@@ -129,6 +129,9 @@ describe('the @ palette', () => {
 
   test('serves the new-session screen, whose session then takes prompts from its composer', async () => {
     await addScriptedProgram(laptop, 'scripted')
+    await keys('Escape')
+    await page.getByRole('complementary').waitFor({ state: 'detached' })
+    // The composer has the focus back, and would take the key as text.
     await keys('Escape', 'n')
     await page.getByLabel('Program').selectOption('scripted')
     await page.getByLabel('Workspace').selectOption('shop')
@@ -223,6 +226,14 @@ describe('the scope page', () => {
     await cell('backend does not reach tools')
     await cell('backend reaches shop, and is reached by it')
     expect(await reachOf(api)).toContain('shop')
+  })
+
+  test('shows a session that the broker starts there as confined', async () => {
+    await laptop.api('POST', '/programs', { name: 'sleeper', command: ['sleep', '600'] })
+    const started = await laptop.api('POST', '/runs', { program: 'sleeper', workspace: 'backend', title: 'Ledger' })
+    expect(started.error).toBeUndefined()
+    await shows(card('backend'), 'Refunds Not confined Ledger Confined')
+    await page.getByRole('navigation').getByRole('link', { name: 'Ledger Confined' }).waitFor()
   })
 
   test('keeps others out with Private, and follows a change from the command line', async () => {

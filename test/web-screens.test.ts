@@ -66,39 +66,41 @@ async function* screens(page: AppPage) {
   yield 'sidebar'
 }
 
-const everyLook = ['light', 'dark'].flatMap((theme) =>
-  ['en-US', 'zh-CN'].flatMap((locale) => [1360, 390].map((width) => [theme, locale, width] as const)),
-)
-const someLooks = [
-  ['light', 'en-US', 1360],
-  ['dark', 'zh-CN', 1360],
-  ['dark', 'en-US', 390],
-] as const
+const looks: [locale: string, width: number, isAudited: boolean][] = [
+  ['en-US', 1360, true],
+  ['zh-CN', 390, true],
+  ['zh-CN', 1360, false],
+  ['en-US', 390, false],
+]
 
-test.each(folder ? everyLook : someLooks)(
-  'every screen is accessible, fits, and loads nothing from elsewhere: %s, %s, %i pixels wide',
-  async (theme, locale, width) => {
-    const page = await openApp(scene.laptop, { colorScheme: theme as 'dark', locale, viewport: { width, height: 860 } })
+test.each(looks.filter(([, , isAudited]) => isAudited || folder))(
+  'every screen is accessible in both themes, fits, and loads nothing from elsewhere: %s, %i pixels wide',
+  async (locale, width, isAudited) => {
+    const page = await openApp(scene.laptop, { locale, viewport: { width, height: 860 }, reducedMotion: 'reduce' })
     const faults: string[] = []
+    const backgrounds = new Set()
     for await (const name of screens(page)) {
-      if (folder) await page.screenshot({ path: join(folder, `${theme}-${locale}-${width}-${name}.png`) })
-      const isChecked = someLooks.some((look) => look.join() === [theme, locale, width].join())
-      const sideways = await page.$$eval('html, main, dialog, .page, .session-body', (all) =>
-        all.filter((it) => it.scrollWidth > it.clientWidth).map((it) => `${it.tagName}.${it.className} overflows`),
+      for (const colorScheme of ['light', 'dark'] as const) {
+        await page.emulateMedia({ colorScheme })
+        if (folder) await page.screenshot({ path: join(folder, `${colorScheme}-${locale}-${width}-${name}.png`) })
+        const found = isAudited ? await accessibilityFaults(page) : []
+        faults.push(...found.map((fault) => `${name}, ${colorScheme}: ${fault}`))
+        backgrounds.add(await page.evaluate(() => getComputedStyle(document.body).backgroundColor))
+      }
+      const tooWide = await page.evaluate(() =>
+        [...document.querySelectorAll('html, main, dialog, .page, .session-body')]
+          .filter((it) => it.scrollWidth > it.clientWidth)
+          .map((it) => `${it.tagName}.${it.className}`),
       )
-      faults.push(
-        ...[...sideways, ...(isChecked ? await accessibilityFaults(page) : [])].map((fault) => `${name}: ${fault}`),
-      )
+      faults.push(...tooWide.map((element) => `${name}: ${element} overflows`))
     }
     expect([...faults, ...page.faults]).toEqual([])
+    expect(backgrounds.size).toBe(2)
     expect(page.sent.filter((request) => !request.includes(` ${scene.laptop.url}/`))).toEqual([])
     expect(await page.locator('main h1').textContent()).toBe(locale === 'zh-CN' ? '主机' : 'Hosts')
-    expect(await page.$eval('main', (it) => getComputedStyle(it).backgroundColor === 'rgb(255, 255, 255)')).toBe(
-      theme === 'light',
-    )
     await page.context().close()
   },
-  400_000,
+  600_000,
 )
 
 test('a view-only token gets the same views with no control that writes, and no withheld text', async () => {

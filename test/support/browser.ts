@@ -36,7 +36,7 @@ export type AppPage = Page & {
 
 /** A tab in a new browser profile. */
 export async function newPage(options: BrowserContextOptions = {}): Promise<AppPage> {
-  browser ??= chromium.launch({ executablePath: findChromium() })
+  browser ??= chromium.launch({ executablePath: findChromium(), args: ['--disable-gpu'] })
   const context = await (await browser).newContext({
     locale: 'en-US',
     viewport: { width: 1360, height: 860 },

@@ -61,7 +61,7 @@ export function MentionEditor({ label, value, readOnly, onChange }: EditorProps)
     if (composing.current || !field.current) return
     const next = mentionAt(field.current.value, field.current.selectionStart)
     if (next?.query !== mention?.query) setChosen(0)
-    if (next?.start !== dismissedAt) setDismissedAt(undefined)
+    setDismissedAt((start) => (start === next?.start ? start : undefined))
     setMention(next)
   }
 

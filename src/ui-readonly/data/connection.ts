@@ -10,6 +10,7 @@ const DRAW_MS = 16
 interface Status {
   hostId: string
   viewOnly: boolean
+  version: string
 }
 
 /** Resolves when the socket closes. */
@@ -35,10 +36,14 @@ function readFeed(): Promise<void> {
 
 /** Keeps the world current until the token stops working. `onStatus` runs before each connection. */
 export async function followFeed(onStatus: (status: Status) => Promise<void>): Promise<void> {
+  let version: string | undefined
   for (;;) {
     try {
       // A failed WebSocket does not say why, and browsers delay one that keeps failing. A fetch has neither fault.
       const status = await get<Status>('/status')
+      version ??= status.version
+      // The broker was upgraded, and its page with it.
+      if (status.version !== version) return location.reload()
       world.set({ ...world.value, localId: status.hostId, viewOnly: status.viewOnly })
       await onStatus(status)
       await readFeed()

@@ -1,5 +1,5 @@
 import { useEffect, useRef, useState } from 'react'
-import { describeError } from '../../model/errors.js'
+import { describeError, errnoOf } from '../../model/errors.js'
 import { get, path } from './api.js'
 import { useLocalId } from './world.js'
 
@@ -10,7 +10,7 @@ export interface Fetched<Value> {
 
 /**
  * Loads what `key` names, and again whenever a part of `version` changes. The last value stays while the next one
- * loads, and if that fails. One load runs at a time, so a busy record cannot flood the broker or starve its view.
+ * loads, or a host is down. One load runs at a time, so a busy record cannot flood the broker or starve its view.
  */
 export function useLoaded<Value>(key: string, load: () => Promise<Value>, version: unknown[]): Fetched<Value> {
   const [state, setState] = useState<Fetched<Value> & { key: string }>({ key })
@@ -20,7 +20,11 @@ export function useLoaded<Value>(key: string, load: () => Promise<Value>, versio
     queue.next = () =>
       load().then(
         (value) => setState({ key, value }),
-        (error) => setState((last) => ({ ...(last.key === key && last), key, problem: describeError(error) })),
+        (error) =>
+          setState((last) => {
+            const value = last.key === key && errnoOf(error) === 'unavailable' ? last.value : undefined
+            return { key, value, problem: describeError(error) }
+          }),
       )
     const drain = async () => {
       queue.running = true

@@ -16,7 +16,8 @@ const t = localize({
     title: 'Delegations',
     exchanges: (count: number) => plural(count, 'exchange'),
     questions: (count: number) => `${plural(count, 'question')} waiting`,
-    deliveries: (count: number) => plural(count, 'delivery', 'deliveries'),
+    deliveries: (count: number, more: boolean) =>
+      more ? `${count}+ deliveries` : plural(count, 'delivery', 'deliveries'),
     empty: 'No exchanges yet',
     emptyHint: 'Tell this agent to ask another by its @nickname, or to delegate a piece of its work.',
     strip: 'Works for',
@@ -28,7 +29,7 @@ const t = localize({
     title: '委派',
     exchanges: (count) => `${count} 项往来`,
     questions: (count) => `${count} 个问题待答`,
-    deliveries: (count) => `${count} 项交付`,
+    deliveries: (count, more) => `${count}${more ? '+' : ''} 项交付`,
     empty: '还没有往来',
     emptyHint: '让这个智能体用 @昵称 向别的会话提问，或把一部分工作委派出去。',
     strip: '为谁工作',
@@ -135,7 +136,7 @@ export function DelegationsPanel({ hostId, session, exchanges, total, fetchMore 
         )}
         {deliveries > 0 && (
           <Tag tone="violet" icon={PackageCheck}>
-            {t.deliveries(deliveries)}
+            {t.deliveries(deliveries, total > exchanges.length)}
           </Tag>
         )}
       </button>

@@ -124,7 +124,11 @@ export function HostsPage() {
             ))}
           </ul>
           {clients.length === 0 && (
-            <Empty icon={Laptop} title={t.noClients} command="bromure-relay share on && bromure-relay invite --all">
+            <Empty
+              icon={Laptop}
+              title={t.noClients}
+              command="bromure-relay share on && bromure-relay invite --workspaces NAME"
+            >
               {t.noClientsHint}
             </Empty>
           )}
