@@ -14,11 +14,13 @@ const t = localize({
   en: {
     ...{ review: 'Review', deny: 'Deny', allow: 'Allow', merge: 'Merge', term: 'Allow it' },
     ...{ mergeTitle: 'Merge request', title: 'Approval', denyTitle: 'Deny this?' },
+    reason: 'Its reason:',
     denyHint: 'The agent that asked is told the reason.',
   },
   zh: {
     ...{ review: '审阅', deny: '拒绝', allow: '允许', merge: '合并', term: '有效期' },
     ...{ mergeTitle: '合并请求', title: '审批', denyTitle: '拒绝这个请求？' },
+    reason: '它的理由：',
     denyHint: '发起请求的智能体会收到原因。',
   },
 })
@@ -40,7 +42,11 @@ function ReviewDialog({ approval: { id, summary, reason, merge } }: { approval: 
       hint={summary}
       main={{ label: merge ? t.merge : t.allow, run, disabled: !value }}
     >
-      {reason && <blockquote className="snippet verbatim">{reason}</blockquote>}
+      {reason && (
+        <p className="verbatim">
+          <strong>{t.reason}</strong> {reason}
+        </p>
+      )}
       {value?.details && <Scroller className="card exhibit verbatim">{value.details}</Scroller>}
       {merge ? (
         value && <Diff {...value} />

@@ -36,7 +36,8 @@ function linesOf(diff: string) {
 }
 
 export function Diff({ diff = '', truncated, uncommitted = [] }: Partial<DiffView>) {
-  const lines = linesOf(diff)
+  // git's summary comes first. It adds something only where the diff is cut short.
+  const lines = linesOf(truncated ? diff : diff.slice(Math.max(0, diff.search(/^diff --git /m))))
   const count = (kind: string) => lines.filter((line) => line.kind === kind).length
   return (
     <>

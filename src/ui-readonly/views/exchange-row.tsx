@@ -15,7 +15,7 @@ const t = localize({
 })
 
 /** Markdown's marks, which are only noise in an excerpt. */
-const EMPHASIS = /\*\*|`/g
+const MARKS = /\*\*|`|(\| :?-{3,}:? )+\|/g
 
 export const titleOf = ({ title, redacted }: ExchangeView): string => title ?? (redacted ? t.redacted : common.untitled)
 
@@ -53,7 +53,7 @@ function LastWord({ exchange }: { exchange: ExchangeView }) {
   if (!last) return titleOf(exchange)
   return (
     <>
-      <span className="kind">{messageKinds[last.kind]}</span> {last.text.replace(EMPHASIS, '')}
+      <span className="kind">{messageKinds[last.kind]}</span> {last.text.replace(MARKS, '')}
     </>
   )
 }
