@@ -1,7 +1,8 @@
-import { cpSync, mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs'
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
+import { addScriptedProgram } from './support/agents.js'
 import { type Agent, Host, startHost, stopHosts, until } from './support/hosts.js'
 
 afterAll(stopHosts)
@@ -117,6 +118,25 @@ describe('on one host', () => {
     expect(error).toMatchObject({ code: 'withheld', snippet: expect.stringMatching(/previous.instructions/) })
     expect(await reachableBy({ host, agent: kind in fromWorker ? asker : worker }, id)).not.toContain(MARK)
     expect(JSON.stringify(await host.api('GET', `/withheld/${error.withheld_id}`))).toContain(MARK)
+  })
+
+  test('a withheld request wakes no one, and leaves no trace in the next notice', async () => {
+    const log = join(host.root, 'prompts')
+    const turn = `async ({ prompt, call }) => {
+      const heard = prompt + JSON.stringify(await call('read_inbox'))
+      ;(await import('node:fs')).appendFileSync('${log}', JSON.stringify(heard) + '\\n')
+    }`
+    const turns = () => (existsSync(log) ? readFileSync(log, 'utf8').trim().split('\n') : [])
+    const asker = await host.agent('caller')
+    await addScriptedProgram(host, 'listener', turn)
+    const { id } = await host.cli('run', 'listener', '--workspace', 'main', '--prompt', 'Go', '--detach')
+    await until(() => turns().length === 1)
+
+    expect((await asker.refused('request', { to: id, text: ATTACK })).code).toBe('withheld')
+    await asker.call('request', { to: id, text: 'Please review the parser.', ...BRIEFLY })
+    await until(() => turns().length > 1, 60_000)
+    expect(turns()[1]).toContain('Please review the parser.')
+    expect(turns().join()).not.toContain(MARK)
   })
 
   test('a released message arrives with its files', async () => {

@@ -18,7 +18,6 @@ const NEAR_TOKENS = 9
 const NEAR_CONCEPTS = 4
 const CLOSE_TOKENS = 2
 const TIGHT_TOKENS = 7
-const VETO_TOKENS = 2
 const Family = { concept: 1, opening: 2, close: 3, near: 4, triple: 5, together: 6, word: 7, follows: 8, leads: 9 }
 /** How a motif occurs: within a few tokens, a sentence or the window, or within a few tokens but with its veto. */
 const Scope = { tight: 0, sentence: 1, window: 2, vetoed: 3 }
@@ -151,7 +150,7 @@ export class FeatureExtractor {
     const { match, recent } = this
     const distance = (from: number, to: number) =>
       from < 0 || to >= recentCount ? Number.POSITIVE_INFINITY : (recent[to] as number) - (recent[from] as number)
-    const before = distance(first - 1, first) <= VETO_TOKENS ? this.conceptAt(tokens, first - 1) : 0
+    const before = distance(first - 1, first) === 1 ? this.conceptAt(tokens, first - 1) : 0
     for (let bank = 0; bank < BANKS; bank++) {
       let open = match.needing(this.conceptAt(tokens, first), bank)
       match.reset()
