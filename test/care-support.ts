@@ -9,7 +9,7 @@ import { bin, type Host } from './support/hosts.js'
 const manager = fileURLToPath(new URL('care-service-manager.mjs', import.meta.url))
 
 /** Leaves on the host's PATH only `tools` and stand-in service managers, so no test reaches the real one or a real agent. */
-export async function isolate<Some extends Host>(host: Some, tools = ['tmux', 'git', 'ps', 'cat', 'env', 'sh']) {
+export async function isolate<Some extends Host>(host: Some, tools = ['tmux', 'git', 'ps', 'cat', 'env', 'sh', 'rm']) {
   const folder = join(host.root, 'bin')
   mkdirSync(folder)
   for (const tool of tools) symlinkSync((await findExecutable(tool, host.env))!, join(folder, tool))

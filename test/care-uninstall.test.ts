@@ -39,6 +39,7 @@ test('uninstall lists what is unfinished and keeps the data; --purge deletes all
   const ours = ['extensions/bromure-delegation/gemini-extension.json', 'policies/bromure-delegation.toml']
   const added = ours.map((name) => write(join(host.userHome, '.gemini', name)))
   const others = [join(host.userHome, '.gemini/policies/mine.toml'), join(host.home, 'tmp/mine.txt')].map(write)
+  write(join(host.home, 'homes', (await host.api('GET', '/workspaces'))[0].id, 'login.json'))
   const { file } = await host.cli('service', 'install')
 
   const result = await host.cli('uninstall')

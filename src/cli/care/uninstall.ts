@@ -14,7 +14,7 @@ import { refuseInSession, removeService } from './installing.js'
 
 /** The home may be a folder that holds other things too, so only entries named after our ids are ours. */
 const OUR_ENTRY = /^[sw]_[a-z0-9]{16}(-|$)/
-const SHARED_FOLDERS = ['inbox', 'inbox-views', 'launch', 'tmp']
+const SHARED_FOLDERS = ['homes', 'inbox', 'inbox-views', 'launch', 'tmp']
 
 interface Undelivered {
   exchangeId: string | null
