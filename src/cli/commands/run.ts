@@ -10,7 +10,7 @@ import { Refusal } from '../../model/errors.js'
 import type { SessionView } from '../../model/views.js'
 import { api, path } from '../api.js'
 import { command, group, show, wantsJson } from '../command.js'
-import { ensureBroker } from '../lifecycle.js'
+import { ensureBroker, runningBroker } from '../lifecycle.js'
 import { printable, table } from '../output.js'
 
 interface RunOptions {
@@ -57,7 +57,9 @@ async function attach(id: string): Promise<void> {
   // tmux draws on the terminal of its stdin. Its stdout would only add "[detached]".
   await once(spawn(tmux.command, tmux.args, { env, stdio: ['inherit', 'ignore', 'inherit'] }), 'exit')
 
-  await ensureBroker()
+  // `down --all` ends the attachment too, and must not be undone from here.
+  if (!(await runningBroker()))
+    return show({ id }, () => 'The broker is not running. Start it with `bromure-relay up`.')
   const { running, screen } = await api<ScreenView>('GET', path`/sessions/${id}/screen`)
   const session = await api<SessionView>('GET', path`/sessions/${id}`)
   const failure = session.state === 'ended' && session.stateNote
