@@ -6,12 +6,13 @@ import { Run } from './agents.js'
 import { fixtures } from './agents-env.js'
 import type { Host } from './hosts.js'
 
-const NOBODY = '65534'
+/** Belongs to no account. Not `nobody`, whose id is also how a user namespace shows an unmapped owner. */
+const USER = '61234'
 const isRoot = process.getuid?.() === 0
 
 /** Gives the host's user the files that the test has made. */
 export function handOver(host: Host) {
-  if (isRoot) execFileSync('chown', ['-hfR', `${NOBODY}:${NOBODY}`, host.root])
+  if (isRoot) execFileSync('chown', ['-hfR', `${USER}:${USER}`, host.root])
 }
 
 /** Root's broker and agents would prove little, so under root the host's commands run as an ordinary user. */
@@ -23,7 +24,7 @@ export function asOrdinaryUser(host: Host) {
   // The checkout may lie in a folder that only root can enter. A mount namespace lets the user through to it.
   const reopened = needed.filter(closedAbove).flatMap((path) => ['--bind', path, path])
   const through = ['bwrap', '--dev-bind', '/', '/', ...closed.flatMap((path) => ['--tmpfs', path]), ...reopened]
-  const drop = ['setpriv', '--reuid', NOBODY, '--regid', NOBODY, '--clear-groups']
+  const drop = ['setpriv', '--reuid', USER, '--regid', USER, '--clear-groups']
   host.launcher = [...(closed.length > 0 ? through : []), ...drop, ...host.launcher]
   handOver(host)
   return host
