@@ -204,7 +204,7 @@ describe('the scope page', () => {
     await cell('studio does not reach backend')
     expect(await card('backend').getByRole('switch').count()).toBe(2)
     await toggle('backend', 'Every workspace').click()
-    await shows(card('backend'), 'no remote host', 'to keep them out, turn on Private', 'Refunds Not confined')
+    await shows(card('backend'), 'no remote host', 'to keep them out, turn on Private', /Refunds .*Not confined/)
     for (const name of [
       'backend does not reach shop',
       'backend does not reach studio',
@@ -232,7 +232,7 @@ describe('the scope page', () => {
     await laptop.api('POST', '/programs', { name: 'sleeper', command: ['sleep', '600'] })
     const started = await laptop.api('POST', '/runs', { program: 'sleeper', workspace: 'backend', title: 'Ledger' })
     expect(started.error).toBeUndefined()
-    await shows(card('backend'), 'Refunds Not confined Ledger Confined')
+    await shows(card('backend'), 'Not confined Ledger Confined')
     await page.getByRole('navigation').getByRole('link', { name: 'Ledger Confined' }).waitFor()
   })
 

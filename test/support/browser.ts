@@ -17,6 +17,9 @@ function findChromium(): string {
   return found
 }
 
+/** A busy machine can take half a minute to start a tab. */
+const PATIENCE_MS = 60_000
+
 let browser: Promise<Browser> | undefined
 
 /** Call it in `afterAll`. */
@@ -42,6 +45,7 @@ export async function newPage(options: BrowserContextOptions = {}): Promise<AppP
     viewport: { width: 1360, height: 860 },
     ...options,
   })
+  context.setDefaultTimeout(PATIENCE_MS)
   const page: AppPage = Object.assign(await context.newPage(), { faults: [], sent: [], feed: [] })
   page.on('pageerror', (error) => page.faults.push(String(error)))
   page.on('console', (message) => /Content.Security.Policy/i.test(message.text()) && page.faults.push(message.text()))
@@ -79,7 +83,8 @@ export const showSession = (page: Page, host: Host, { id }: { id: string }) => s
 export async function shows(locator: Locator, ...texts: (string | RegExp)[]) {
   const held = async () => (await locator.allInnerTexts()).join('\n').replace(/\s+/g, ' ')
   const holds = (text: string) => texts.every((it) => (typeof it === 'string' ? text.includes(it) : it.test(text)))
-  await until(async () => holds(await held())).catch(async () => {
+  // Reading fails while the page reloads.
+  await until(() => held().then(holds, () => false), PATIENCE_MS).catch(async () => {
     throw new Error(`${locator} does not show ${texts.join(' | ')}. It shows: ${await held()}`)
   })
 }
