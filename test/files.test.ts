@@ -4,6 +4,7 @@ import * as fs from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, test } from 'vitest'
 import { Unflushed } from '../dist/local-broker/files/disk.js'
+import { namesIn } from '../dist/local-broker/files/entries.js'
 import { Tree } from '../dist/local-broker/files/tree.js'
 import { limits } from '../dist/model/limits.js'
 import { describeTree, fileHost, quietly, writeAwkwardFolder, writeFiles } from './files-support.js'
@@ -248,6 +249,12 @@ describe("a parcel's life", () => {
     expect((await host.pack(['./d/'])).fingerprint).toBe(fingerprint)
     host.write({ 'd/a': '22' })
     expect((await host.pack(['d'])).fingerprint).not.toBe(fingerprint)
+  })
+
+  test('every name is offered for screening, however many there are', async () => {
+    const paths = Array.from({ length: 50_000 }, (_, index) => `name${index}`)
+    const entries = paths.map((path) => ({ path: `d/${path}`, kind: 'file' as const, size: 0, mode: 0, mtimeMs: 0 }))
+    expect(await namesIn(entries)).toBe(paths.join('\n'))
   })
 
   test('publishing again is harmless and overwrites nothing', async () => {

@@ -2,7 +2,7 @@ import { closeSync, openSync, readSync, writeFileSync } from 'node:fs'
 import { extname } from 'node:path'
 import { StringDecoder } from 'node:string_decoder'
 import { Refusal } from '../../model/errors.js'
-import { ALL_NAMES_CHARACTERS, KIB, NAME_BYTES } from './constants.js'
+import { ALL_NAMES_CHARACTERS, KIB, MANY_ENTRIES, NAME_BYTES } from './constants.js'
 import { giveWay, turnIsOver } from './job.js'
 
 /** One file, folder or link. A parcel lists a folder before what it holds, and a folder's names in rising order. */
@@ -79,14 +79,18 @@ export class EntryLog<T extends Entry> {
   }
 }
 
-/** Every distinct name and link target, one a line. */
-export async function distinctNames(entries: Iterable<Entry>, signal?: AbortSignal): Promise<string> {
+/** Every name and link target, one a line. To spare memory, repeats are dropped only within each batch of names. */
+export async function namesIn(entries: Iterable<Entry>, signal?: AbortSignal): Promise<string> {
   const names = new Set<string>()
+  const batches: string[] = []
   let characters = 0
   const add = (name: string) => {
     if (names.has(name)) return
-    // A slice would keep its whole path alive.
-    names.add(Buffer.from(name).toString())
+    if (names.size === MANY_ENTRIES) {
+      batches.push([...names].join('\n'))
+      names.clear()
+    }
+    names.add(name)
     characters += name.length + 1
   }
   for (const entry of entries) {
@@ -97,5 +101,5 @@ export async function distinctNames(entries: Iterable<Entry>, signal?: AbortSign
     }
     if (turnIsOver()) await giveWay(signal)
   }
-  return [...names].join('\n')
+  return [...batches, ...names].join('\n')
 }

@@ -5,7 +5,7 @@ import { ArrivingFile } from './arriving-file.js'
 import { CHECKPOINT_BYTES, CHECKPOINT_ENTRIES, MANY_ENTRIES, UNFLUSHED_BYTES } from './constants.js'
 import { Declared, malformed } from './declared.js'
 import { claimSpace, removeTree, Unflushed, writeAll } from './disk.js'
-import { distinctNames, type Entry, EntryLog, lastName, type Position } from './entries.js'
+import { type Entry, EntryLog, lastName, namesIn, type Position } from './entries.js'
 import { exclusive, MUCH_MEMORY } from './gates.js'
 import { giveWay, turnIsOver } from './job.js'
 import { stagingFiles } from './layout.js'
@@ -150,7 +150,7 @@ export class Landing {
 
   private async flushAndName(): Promise<string> {
     this.journal.write()
-    const collect = () => distinctNames(this.journal.read())
+    const collect = () => namesIn(this.journal.read())
     const flushed = Promise.resolve(this.flushing).then(() => this.checkpoint())
     const many = this.parcel.entries > MANY_ENTRIES
     const named = many ? exclusive.through(MUCH_MEMORY, undefined, collect) : collect()

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto'
 import * as fs from 'node:fs'
 import { dirname, relative } from 'node:path'
+import { crc32 } from 'node:zlib'
 import { errnoOf, Refusal } from '../../model/errors.js'
 import { limits } from '../../model/limits.js'
 import { foldName, pathBelow, sendPolicy } from '../../scope-policy/paths.js'
@@ -120,12 +121,15 @@ export class Listing {
 
   /** Names that differ only in case or accent encoding all travel, but not every disk can hold them as they are. */
   private twinNoter(names: string[]): (path: string, name: string) => void {
-    // Of two twins, at least one changes when it is folded.
-    const foldable = new Set(names.filter((name) => /[^\0-@[-~]/.test(name)).map(foldName))
+    const changesWhenFolded = /[^\0-@[-~]/
+    if (!names.some((name) => changesWhenFolded.test(name))) return () => {}
+    // Only hashes of the folded names are held, since a folder may have half a million.
+    const hashes = Uint32Array.from(names, (name) => crc32(foldName(name))).sort()
+    const repeated = new Set(hashes.filter((hash, index) => hash === hashes[index - 1]))
     const seen = new Set<string>()
     return (path, name) => {
-      const folded = foldable.size > 0 ? foldName(name) : ''
-      if (!foldable.has(folded)) return
+      const folded = repeated.size > 0 ? foldName(name) : undefined
+      if (folded === undefined || !repeated.has(crc32(folded))) return
       if (seen.has(folded)) this.skipped.add(path, TWIN)
       seen.add(folded)
     }

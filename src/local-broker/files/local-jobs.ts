@@ -2,7 +2,7 @@ import { mkdirSync, writeFileSync } from 'node:fs'
 import type { Parcel } from '../../model/parcel.js'
 import { Copier } from './copy.js'
 import { removeTree } from './disk.js'
-import { distinctNames, EntryLog } from './entries.js'
+import { EntryLog, namesIn } from './entries.js'
 import { exclusive } from './gates.js'
 import type { JobContext } from './job.js'
 import { keepCopy } from './keep.js'
@@ -33,7 +33,7 @@ export async function pack(
     const parcel = { id, items, bytes: listing.bytes, entries: listing.entries }
     const description: Description = { parcel, origins: named.map((item) => [item.name, item.realPath]) }
     writeFileSync(files.description, JSON.stringify(description), { mode: 0o600 })
-    const names = await distinctNames(log.read(), signal)
+    const names = await namesIn(log.read(), signal)
     return { parcel, names, skipped: listing.skipped.toArray(), fingerprint: listing.fingerprint.digest('hex') }
   } catch (error) {
     await removeTree(folder)

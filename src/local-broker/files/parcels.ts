@@ -13,7 +13,7 @@ export interface PackRequest {
 export interface Packed {
   parcel: Parcel
   skipped: Skipped[]
-  /** Every distinct file and folder name, one a line, for screening. */
+  /** Every file and folder name, one a line, for screening. Only a parcel with very many names repeats any. */
   names: string
   /** Equal for two requests that name the same, unchanged files. */
   fingerprint: string
