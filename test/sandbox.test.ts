@@ -82,7 +82,7 @@ describe('an agent with a shell, in a restricted workspace,', () => {
   })
 
   test('cannot change a scope, with its environment cleared too, and each attempt is on the timeline', async () => {
-    for (const prefix of ['', `env -i BROMURE_RELAY_HOME=${host.home}`]) {
+    for (const prefix of ['', `env -i HOME=${host.userHome} BROMURE_RELAY_HOME=${host.home}`]) {
       const { status, stderr } = await inside.sh(`${prefix} ${cli} scope walled --all`)
       expect(status).not.toBe(0)
       // Without its environment, a command on macOS cannot tell a hidden broker from one that is down.
@@ -357,7 +357,7 @@ describe('an agent in any session', () => {
       ...['scope walled --all', 'token', 'share on --listen 127.0.0.1:0', 'invite --all', 'approve ap_1'],
       ...['session add --workspace other', 'program add x -- cat', 'request @sender Hello', 'timeline'],
     ].map((words) => `${cli} ${words}`)
-    const cleared = `env -i BROMURE_RELAY_HOME=${host.home} ${cli} scope walled --all`
+    const cleared = `env -i HOME=${host.userHome} BROMURE_RELAY_HOME=${host.home} ${cli} scope walled --all`
     const { stderr } = await outside.sh([...commands, cleared].join('\n'))
     expect(stderr.match(/Your user must do it/g)).toHaveLength(commands.length + 1)
     expect(await attemptsBy('other')).toHaveLength(commands.length + 1)
