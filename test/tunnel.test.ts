@@ -61,6 +61,10 @@ describe('a client and the server that it mirrors', () => {
     })
   })
 
+  test("session ls shows a person the server's sessions too", async () => {
+    expect((await client.run(['session', 'ls'])).stdout).toMatch(/@asker.*On studio \(connected\).*@worker/s)
+  })
+
   test('the server cannot ask the client', async () => {
     const refusal = await worker.refused('request', { to: '@asker@laptop', text: 'Hello' })
     expect(refusal).toMatchObject({ code: 'unknown_peer', message: expect.stringContaining('list_peers') })

@@ -1,8 +1,8 @@
 import type { Command } from 'commander'
 import type { McpLaunch } from '../../local-broker/sessions/sessions.js'
-import type { SessionView } from '../../model/views.js'
+import type { HostView, SessionView } from '../../model/views.js'
 import { api, path } from '../api.js'
-import { command, group, show } from '../command.js'
+import { command, group, show, wantsJson } from '../command.js'
 import { table } from '../output.js'
 import { typedPath } from './workspace.js'
 
@@ -20,10 +20,25 @@ function describeAdded({ mcp, ...session }: SessionView & { mcp: McpLaunch }): s
   ].join('\n\n')
 }
 
-function describeSessions(sessions: SessionView[]): string {
+function describeSessions(sessions: SessionView[], whenEmpty: string): string {
   const rows = sessions.map((it) => [it.id, it.nickname, it.state, it.workspace, it.program, it.title])
   const header = ['ID', 'NICKNAME', 'STATE', 'WORKSPACE', 'PROGRAM', 'TITLE']
-  return table(header, rows, 'No sessions yet. Start one with `bromure-relay run claude --nick NAME`.')
+  return table(header, rows, whenEmpty)
+}
+
+async function list(): Promise<void> {
+  const [sessions, servers] = await Promise.all([
+    api<SessionView[]>('GET', '/sessions'),
+    wantsJson() ? [] : api<HostView[]>('GET', '/mirrors'),
+  ])
+  const mirrored = await Promise.all(
+    servers.map(async ({ id, name, link }) => {
+      const theirs = await api<SessionView[]>('GET', path`/hosts/${id}/sessions`)
+      return `On ${name} (${link}):\n${describeSessions(theirs, 'None that this host may see.')}`
+    }),
+  )
+  const own = describeSessions(sessions, 'No sessions here yet. Start one with `bromure-relay run claude --nick NAME`.')
+  show(sessions, () => [own, ...mirrored].join('\n\n'))
 }
 
 interface AddOptions {
@@ -49,9 +64,12 @@ export function addSessionCommands(program: Command): void {
       const body = { workspace, nickname: nick, title, folder: folder && typedPath(folder) }
       show(await api<SessionView & { mcp: McpLaunch }>('POST', '/sessions', body), describeAdded)
     })
-  command(session, 'ls', "List this host's sessions", 'session ls').action(async () =>
-    show(await api<SessionView[]>('GET', '/sessions'), describeSessions),
-  )
+  command(
+    session,
+    'ls',
+    "List this host's sessions. Without --json, those of the mirrored hosts follow",
+    'session ls',
+  ).action(list)
   command(
     session,
     'nick <session> [name]',
