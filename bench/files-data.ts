@@ -8,13 +8,13 @@ export const MIB = 1024 ** 2
 export const GIB = 1024 ** 3
 
 /** Writes incompressible bytes, and flushes them so that no contestant pays for that. */
-export function writeNoise(path: string, bytes: number): void {
+export async function writeNoise(path: string, bytes: number): Promise<void> {
   const noise = createCipheriv('aes-128-ctr', randomBytes(16), randomBytes(16))
   const zeros = Buffer.alloc(8 * MIB)
-  const fd = fs.openSync(path, 'w')
-  for (let left = bytes; left > 0; left -= zeros.length) fs.writeFileSync(fd, noise.update(zeros.subarray(0, left)))
-  fs.fsyncSync(fd)
-  fs.closeSync(fd)
+  const file = await fs.promises.open(path, 'w')
+  for (let left = bytes; left > 0; left -= zeros.length) await file.writeFile(noise.update(zeros.subarray(0, left)))
+  await file.sync()
+  await file.close()
 }
 
 /** Real source files: the first so many JavaScript and TypeScript files under 40 kB among the dependencies. */

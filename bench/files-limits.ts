@@ -66,7 +66,7 @@ async function exchange(
 async function interrupted(pair: Pair, strikes: (() => unknown)[]): Promise<string> {
   const { asker, wire } = pair
   const file = join(asker.folder, 'full.bin')
-  writeNoise(file, limits.parcelBytes)
+  await writeNoise(file, limits.parcelBytes)
   fs.writeFileSync(join(asker.folder, 'one'), 'x')
   const before = wire.bytes
   const refusal = await asker.refused('request', { to: '@worker', text: 'Too much.', files: ['full.bin', 'one'] })
@@ -91,7 +91,7 @@ const checks: Record<string, (pair: Pair) => Promise<string>> = {
     const names = ['src', 'big.bin']
     const sent = names.map((name) => join(pair.asker.folder, name))
     fs.cpSync(fileURLToPath(new URL('../src', import.meta.url)), join(pair.asker.folder, 'src'), { recursive: true })
-    writeNoise(join(pair.asker.folder, 'big.bin'), GIB)
+    await writeNoise(join(pair.asker.folder, 'big.bin'), GIB)
     const compare = async (copies: string[]) => {
       for (const [index, path] of sent.entries()) await run('diff', ['-rq', path, copies[index] ?? ''])
       return copies
@@ -110,8 +110,11 @@ const checks: Record<string, (pair: Pair) => Promise<string>> = {
   async entries(pair) {
     const folder = join(pair.asker.folder, 'many')
     fs.mkdirSync(folder)
-    for (let file = 1; file < limits.parcelEntries; file++)
+    for (let file = 1; file < limits.parcelEntries; file++) {
       fs.writeFileSync(join(folder, `sample-${file}.json`), `${file}`)
+      // The wire runs in this process, and the brokers would take a long silence for a dead link.
+      if (file % 2000 === 0) await sleep(0)
+    }
     const ms = await timed(() =>
       exchange(pair, ['many'], async ([copy = '']) => void (await run('diff', ['-rq', folder, copy]))),
     )
@@ -125,7 +128,7 @@ const checks: Record<string, (pair: Pair) => Promise<string>> = {
 
   async crowd(pair) {
     const { client, server, asker } = pair
-    writeNoise(join(asker.folder, 'part.bin'), 128 * MIB)
+    await writeNoise(join(asker.folder, 'part.bin'), 128 * MIB)
     fs.writeFileSync(join(asker.folder, 'note'), 'x')
     const expected = await sha256Of(join(asker.folder, 'part.bin'))
     const workers = await Promise.all(Array.from({ length: 24 }, (_, index) => server.agent(`worker${index}`)))

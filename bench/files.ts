@@ -78,7 +78,7 @@ const cases: Record<string, Case> = {
   large: {
     work: '1 GiB, incompressible, loopback',
     async measure({ source, ours, scp }) {
-      writeNoise(source('big.bin'), GIB)
+      await writeNoise(source('big.bin'), GIB)
       const seconds = await interleave(ROUNDS, {
         ours: ours('big.bin'),
         scp: scp('big.bin'),
@@ -91,7 +91,7 @@ const cases: Record<string, Case> = {
     work: '256 MiB at 1 Gbit/s and 40 ms',
     shape: { megabits: 1000, roundTripMs: 40 },
     async measure({ source, ours, scp }) {
-      writeNoise(source('big.bin'), 256 * MIB)
+      await writeNoise(source('big.bin'), 256 * MIB)
       const seconds = await interleave(3, { ours: ours('big.bin'), scp: scp('big.bin') })
       return [faster(2, seconds.ours, 'scp', seconds.scp)]
     },
@@ -100,7 +100,7 @@ const cases: Record<string, Case> = {
     work: '256 MiB at 1 Gbit/s and 2 ms',
     shape: { megabits: 1000, roundTripMs: 2 },
     async measure({ source, ours }) {
-      writeNoise(source('big.bin'), 256 * MIB)
+      await writeNoise(source('big.bin'), 256 * MIB)
       const seconds = await interleave(ROUNDS, { ours: ours('big.bin') })
       const link = (256 * MIB * 8) / 1e9
       return [
@@ -143,7 +143,7 @@ const cases: Record<string, Case> = {
   local: {
     work: '1 GiB within one host',
     async measure({ client, source, ours, cp }) {
-      writeNoise(source('big.bin'), GIB)
+      await writeNoise(source('big.bin'), GIB)
       const seconds = await interleave(ROUNDS, {
         ours: ours('big.bin', await client.agent('neighbour')),
         cp: cp('big.bin'),
