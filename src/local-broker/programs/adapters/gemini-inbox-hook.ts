@@ -1,16 +1,19 @@
-import { existsSync, linkSync, mkdirSync, readdirSync } from 'node:fs'
+import { copyFileSync, existsSync, linkSync, mkdirSync, readdirSync } from 'node:fs'
 import { basename, dirname, join } from 'node:path'
 import { json } from 'node:stream/consumers'
 
 // Gemini CLI reads files only in its workspace and its own temp folder, and an inbox folder is in neither.
 // After one of the broker's tools, this hook links the inbox folders that the result names into that temp folder.
 
+// A hard link cannot cross mounts, and in a sandbox the inbox is one of its own.
+const place = process.env.BROMURE_RELAY_CONFINED ? copyFileSync : linkSync
+
 function linkTree(from: string, to: string): void {
   mkdirSync(to, { recursive: true })
   for (const entry of readdirSync(from, { withFileTypes: true })) {
     const [source, target] = [join(from, entry.name), join(to, entry.name)]
     if (entry.isDirectory()) linkTree(source, target)
-    else if (entry.isFile() && !existsSync(target)) linkSync(source, target)
+    else if (entry.isFile() && !existsSync(target)) place(source, target)
   }
 }
 
