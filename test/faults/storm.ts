@@ -36,7 +36,7 @@ interface Site {
 }
 
 const PATIENCE_MS = 180_000
-const disks: Disk[] = []
+const mounted: { host: Host; disk: Disk }[] = []
 
 function signal(pid: number | null, name: string) {
   if (pid && isAlive(pid)) process.kill(pid, name)
@@ -94,7 +94,7 @@ async function buildRing(play: Play, pairsPerLink: number): Promise<Site[]> {
     ['ash', 'birch', 'cedar'].map(async (name): Promise<Site> => {
       const host = new Host(name)
       const disk = Disk.mountAt(host.home)
-      if (disk) disks.push(disk)
+      if (disk) mounted.push({ host, disk })
       return { host, disk, cable: await shareThroughCable(await host.up()), actors: [], busy: Promise.resolve() }
     }),
   )
@@ -129,7 +129,8 @@ function recordStates({ host }: Site, states: Ledger['states']) {
 }
 
 export async function stopStorm() {
-  for (const disk of disks.splice(0)) disk.unmount()
+  // A broker's socket is on its disk, so it cannot be told to stop once that is gone.
+  await Promise.all(mounted.splice(0).map(({ host, disk }) => host.run(['down']).then(() => disk.unmount())))
   await stopHosts()
 }
 
