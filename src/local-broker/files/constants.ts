@@ -11,6 +11,9 @@ export const GIT_TIMEOUT_MS = 60_000
 export const PIECE_BYTES = 512 * KIB
 /** From this size a file is cloned where the disk can. On macOS that takes a process, so less is not worth it. */
 export const CLONE_BYTES = 8 * MIB
+/** More large copies at once would be no quicker, and would bury other messages' flushes under their writes. */
+export const LARGE_PARCEL_BYTES = 32 * MIB
+export const LARGE_PARCELS_AT_ONCE = 2
 export const CHECKPOINT_BYTES = 16 * MIB
 export const CHECKPOINT_ENTRIES = 20_000
 /** A transfer waits for the disk beyond this, which bounds what a crash makes it fetch again. */

@@ -1,9 +1,10 @@
 import { mkdirSync, writeFileSync } from 'node:fs'
 import type { Parcel } from '../../model/parcel.js'
+import { LARGE_PARCEL_BYTES, LARGE_PARCELS_AT_ONCE } from './constants.js'
 import { Copier } from './copy.js'
 import { removeTree } from './disk.js'
 import { EntryLog, namesIn } from './entries.js'
-import { exclusive } from './gates.js'
+import { exclusive, Gates } from './gates.js'
 import type { JobContext } from './job.js'
 import { keepCopy } from './keep.js'
 import { Landing } from './landing.js'
@@ -43,20 +44,28 @@ export async function pack(
   }
 }
 
+const largeCopies = new Gates(LARGE_PARCELS_AT_ONCE)
+
+function inTurn<T>({ parcel }: Source, signal: AbortSignal, copy: () => Promise<T>): Promise<T> {
+  return parcel.bytes < LARGE_PARCEL_BYTES ? copy() : largeCopies.through('', signal, copy)
+}
+
 export function keep(folder: string, { signal }: JobContext): Promise<void> {
-  return exclusive.through(folder, signal, () => Source.use(folder, (source) => keepCopy(folder, source, signal), true))
+  const copy = (source: Source) => inTurn(source, signal, () => keepCopy(folder, source, signal))
+  return exclusive.through(folder, signal, () => Source.use(folder, copy, true))
 }
 
 export function stage({ from, to }: { from: string; to: string }, { signal, progress }: JobContext): Promise<void> {
   return Source.use(from, async (source) => {
-    await Landing.run(to, source.parcel, signal, async (landing) => {
+    const fill = async (landing: Landing) => {
       const copier = new Copier(source, stagingFiles(to).clone, signal, progress)
       for (const { entry, offset } of source.entriesFrom(landing.position)) {
         const { path, kind, size, mode, mtimeMs, target } = entry
         landing.add({ path, kind, size: size - offset, mode, mtimeMs, target })
         await copier.copy(entry, offset, landing)
       }
-    })
+    }
+    await inTurn(source, signal, () => Landing.run(to, source.parcel, signal, fill))
   })
 }
 

@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto'
 import type { Socket } from 'node:net'
 import type { Connection, Libp2p, Stream } from '@libp2p/interface'
 import type { Logger } from 'pino'
+import { LARGE_PARCEL_BYTES, LARGE_PARCELS_AT_ONCE } from '../../local-broker/files/constants.js'
 import { Gates } from '../../local-broker/files/gates.js'
 import type { JobModule } from '../../local-broker/files/helper.js'
 import type { Parcels, Transfer } from '../../local-broker/files/parcels.js'
@@ -38,6 +39,7 @@ export class BulkTransfers {
   private readonly running = new Set<AbortController>()
   private readonly fetching = new Map<string, AbortController>()
   private readonly slots = new Gates(FETCHES_AT_ONCE)
+  private readonly largeSlots = new Gates(LARGE_PARCELS_AT_ONCE)
   private readonly spareStreams = new WeakMap<Connection, Promise<Stream>>()
   private lanesExpected = 0
   private handshakes = 0
@@ -77,9 +79,10 @@ export class BulkTransfers {
     const small = parcel.bytes + parcel.entries * 512 <= SMALL_PARCEL_BYTES
     const ticket = { id: randomBytes(16).toString('hex'), key: randomBytes(32).toString('hex') }
     const lane = small ? undefined : planLane(connection, ticket)
+    const slots = parcel.bytes < LARGE_PARCEL_BYTES ? this.slots : this.largeSlots
     const input = { folder: this.options.parcels.stagingFolder(stagingId), parcel, lane }
     try {
-      return await this.slots.through(`${connection.remotePeer} ${small}`, controller.signal, () =>
+      return await slots.through(`${connection.remotePeer} ${small}`, controller.signal, () =>
         this.expecting(lane, () => this.pull(connection, input, controller, transfer)),
       )
     } finally {

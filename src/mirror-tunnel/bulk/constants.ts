@@ -5,9 +5,9 @@ export const REQUEST_BYTES = KIB
 /** A transfer that hears nothing for this long fails, and can be resumed. */
 export const STALL_MS = 60_000
 
-/** Up to this size a parcel takes no lane, and waits only behind other small ones. */
+/** Up to this size a parcel takes no lane. */
 export const SMALL_PARCEL_BYTES = MIB
-/** For each peer, of small parcels and of large ones. */
+/** For each peer, besides the large ones, which queue apart. */
 export const FETCHES_AT_ONCE = 8
 /** Twice what a well-behaved peer opens, since streams take a moment to close. */
 export const STREAMS_PER_CONNECTION = 4 * FETCHES_AT_ONCE
@@ -24,7 +24,7 @@ export const QUEUE_DELAY_MS = 50
 
 /** While a lane may still come up, the stream carries only this much, since its bytes pass through the broker. */
 export const BYTES_BEFORE_LANE = 2 * MIB
-export const LANE_PATIENCE_MS = 1000
+export const LANE_PATIENCE_MS = 2000
 export const LANE_ACK_BYTES = 64 * MIB
 export const LANE_ACK_MS = 50
 export const LANE_HANDSHAKE_MS = 10_000
