@@ -35,6 +35,8 @@ export interface BrokerEvents {
   grant: [link: LinkRef]
   /** A link came up or went down. */
   connection: [link: LinkRef]
+  /** A session's program was sent the list of tools. */
+  toolsListed: [sessionId: string]
   tokensRevoked: []
   /** `down` was asked for. With `endSessions`, the agents' processes end too. */
   shutdown: [endSessions: boolean]

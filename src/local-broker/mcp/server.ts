@@ -74,7 +74,10 @@ function serve(
     { name: MCP_SERVER_NAME, version },
     { capabilities: { tools: {} }, instructions, jsonSchemaValidator },
   )
-  server.setRequestHandler(ListToolsRequestSchema, () => ({ tools: listing }))
+  server.setRequestHandler(ListToolsRequestSchema, () => {
+    broker.emit('toolsListed', sessionId)
+    return { tools: listing }
+  })
   const calls = new ToolCalls(broker, tools, visit, sessionId, scoped)
 
   const transport: Transport = {

@@ -2,6 +2,7 @@ import type { Feature } from '../operation.js'
 import { contextReply, followsToolCall, hookSchema } from '../programs/hooks.js'
 import { launcherOf } from '../programs/launcher.js'
 import { needsPersonOf } from './alerts.js'
+import { holdFirstTurns } from './first-turn.js'
 import { loopLimitOf } from './loop-limit.js'
 import { remindersOf } from './reminders.js'
 import { wakerOf } from './waker.js'
@@ -14,6 +15,7 @@ export const wakingFeature: Feature = {
     const reminders = remindersOf(broker)
     const loopLimit = loopLimitOf(broker)
     const needsPerson = needsPersonOf(broker)
+    const holdOf = holdFirstTurns(broker)
 
     broker.doors.add('hook', ({ hello, session, socket }) => {
       const caller = session()
@@ -24,7 +26,8 @@ export const wakingFeature: Feature = {
         const notice = followsToolCall(hook) && waker.midTurnNotice(caller.id)
         if (notice) output = contextReply(hook, notice)
       }
-      socket.end(`${JSON.stringify({ output })}\n`)
+      const held = caller && hook && holdOf(caller.id, hook)
+      void Promise.resolve(held).then(() => socket.end(`${JSON.stringify({ output })}\n`))
       return undefined
     })
     broker.pipeline.hooks.push({ check: (sender, draft) => loopLimit.check(sender, draft) })

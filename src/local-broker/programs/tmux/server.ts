@@ -37,6 +37,9 @@ const SETUP: TmuxCommand[] = [
   ['bind', '-T', 'copy-mode', 'MouseUp1Pane', 'select-pane'],
 ]
 
+/** tmux can miss a program's SIGCHLD, and then runs no hook. This reports a dead pane within a second even so. */
+const WATCH_FOR_DEAD: TmuxCommand = ['refresh-client', '-B', 'dead::#{S:#{?pane_dead,#{pane_id},}}']
+
 /** tmux expands formats in a start directory and overwrites SHELL, so a fixed script sets both. */
 const ENTER = 'cd "$1" && export SHELL="$2" && shift 2 && unset TMUX TMUX_PANE && exec "$@"'
 
@@ -126,7 +129,14 @@ export class TmuxServer {
     const panes = new Map<string, PaneStatus>()
     if (!(await this.connect())) return panes
     const format = '#{session_name} #{pane_pid} #{pane_dead} #{pane_dead_status}'
-    for (const line of await this.run(['list-panes', '-a', '-F', format])) {
+    const list = ['list-panes', '-a', '-F', format]
+    let lines = await this.run(list)
+    if (lines.some((line) => line.endsWith(' 1 '))) {
+      // Dead with no status. Any other child's exit makes tmux collect it, and run the hook.
+      await this.run(['run-shell', 'true'])
+      lines = await this.run(list)
+    }
+    for (const line of lines) {
       const [name = '', pid, dead, status] = line.split(' ')
       if (name === KEEPER || panes.has(name)) continue
       panes.set(name, { pid: Number(pid), exited: dead === '1', exitCode: status ? Number(status) : undefined })
@@ -146,8 +156,10 @@ export class TmuxServer {
     if (this.control) return true
     if (!existsSync(this.options.socket)) return false
     const attach = await this.tmux(['-N', '-C', 'attach-session', '-f', 'no-output', '-t', `=${KEEPER}`])
-    const control = new TmuxControl(attach, (line) => {
-      if (line.startsWith('%unlinked-window-close') || line.endsWith(` ${EXITED}`)) this.options.onExit()
+    const control: TmuxControl = new TmuxControl(attach, (line) => {
+      // Only an attached client may subscribe, and commands can run before that.
+      if (line.startsWith('%session-changed')) control.run(WATCH_FOR_DEAD).catch(() => {})
+      if (/^%(unlinked-window-close|subscription-changed)/.test(line) || line.endsWith(` ${EXITED}`)) this.options.onExit()
     })
     try {
       await control.run(...SETUP)
