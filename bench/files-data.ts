@@ -22,7 +22,7 @@ export function writeSourceFolder(folder: string, count: number): void {
   const packages = fileURLToPath(new URL('../node_modules/', import.meta.url))
   let copied = 0
   for (const path of fs.readdirSync(packages, { recursive: true, encoding: 'utf8' }).sort()) {
-    const stats = /\.[jt]s$/.test(path) ? fs.lstatSync(join(packages, path)) : undefined
+    const stats = /\.[cm]?[jt]s$/.test(path) ? fs.lstatSync(join(packages, path)) : undefined
     if (!stats?.isFile() || stats.size >= 40_000) continue
     fs.mkdirSync(dirname(join(folder, path)), { recursive: true })
     fs.copyFileSync(join(packages, path), join(folder, path))

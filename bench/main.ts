@@ -18,7 +18,9 @@ for (const name of positionals.length > 0 ? positionals : SUITES) {
   try {
     await suite((row) => {
       rows.push(row)
-      console.error(`${row.work}: ${figure(row.ours)} ${row.unit}`)
+      console.error(
+        `${row.work}: ${figure(row.ours)} ${row.unit}${row.baseline ? `, against ${figure(row.baseline.value)}` : ''}`,
+      )
     })
   } finally {
     await stopHosts()

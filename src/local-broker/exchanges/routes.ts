@@ -5,6 +5,7 @@ import { excerpt, quote } from '../../model/names.js'
 import { exchangePageSchema, exchangeViewSchema, threadSchema } from '../../model/views.js'
 import type { Broker } from '../broker.js'
 import { fileArguments, filesOf, textArgument, timeoutArgument } from '../mcp/arguments.js'
+import { despiteFullDisk } from '../mcp/full-disk.js'
 import { type Call, defineRoute, type RouteContext } from '../operation.js'
 import { realFolder } from '../sessions/workspaces.js'
 import { requireExchange } from './authorize.js'
@@ -57,7 +58,7 @@ async function asPerson<Result>(
   const onProgress = (bytes: number, total: number) => transfersOf(broker).set(key, { bytes, total })
   const call = { session, key: `${session.id}:${key}`, startedAt: broker.clock.now(), signal, onProgress }
   try {
-    return await work(call)
+    return await despiteFullDisk(broker, call, () => work(call))
   } finally {
     transfersOf(broker).delete(key)
     if (signal.aborted) broker.inbox.giveBack(session.id, call.key)

@@ -2,7 +2,7 @@ import type { Change, FeedFrame, FeedKind, FeedRecords } from '../../model/feed.
 import type { Broker } from '../broker.js'
 
 /** Changes within this time go out together, which also keeps the feed off a message's own path. */
-const BATCH_MS = 8
+const BATCH_MS = 16
 
 export interface FeedSource<Value> {
   all(): Value[]

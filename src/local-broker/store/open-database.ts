@@ -86,6 +86,8 @@ function migrate(database: Database.Database, format: number, steps: string[]): 
   database.pragma('journal_mode = WAL')
   database.pragma('synchronous = NORMAL')
   database.pragma('checkpoint_fullfsync = ON')
+  // Every nested transaction keeps an undo journal, which would otherwise be a temporary file.
+  database.pragma('temp_store = MEMORY')
   database.transaction(() => {
     for (const step of steps.slice(format)) database.exec(step)
     database.pragma(`user_version = ${steps.length}`)

@@ -48,9 +48,9 @@ export class Channel<In extends { type: string }, Out extends { type: string }> 
     this.#decoder.mostBytes = FRAME_BYTES
   }
 
-  send(frame: Out | SyncFrame): void {
+  send(...frames: (Out | SyncFrame)[]): void {
     try {
-      if (!this.closed.aborted) this.stream.send(encodeFrame(frame))
+      if (!this.closed.aborted) this.stream.send(Buffer.concat(frames.map(encodeFrame)))
     } catch (error) {
       this.close(describeError(error))
     }

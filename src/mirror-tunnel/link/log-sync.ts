@@ -7,7 +7,7 @@ import { endView } from '../../local-broker/exchanges/views.js'
 import { SPARE_DISK_BYTES } from '../../local-broker/files/constants.js'
 import { type LinkRef, linkKey, sideOfHost } from '../../local-broker/links/links.js'
 import { writtenText } from '../../model/details.js'
-import { type Entry, otherSide, type Progress } from '../../model/entry.js'
+import { type Entry, otherSide } from '../../model/entry.js'
 import { describeError, Refusal } from '../../model/errors.js'
 import { limits } from '../../model/limits.js'
 import type { BulkTransfers } from '../bulk/bulk-transfers.js'
@@ -17,14 +17,15 @@ import { type FrameOf, inBatches, type SyncFrame } from './frames.js'
 export interface SyncChannel {
   connection: Connection
   closed: AbortSignal
-  send(frame: SyncFrame): void
+  send(...frames: SyncFrame[]): void
   charge(ms: number): void
   close(why: string): void
 }
 
 type Receipt = FrameOf<'receipts'>['receipts'][number]
 
-const RECEIPT_DELAY_MS = 5
+/** How long acknowledgements and receipts wait for an entry whose flush and packet they can share. */
+const PIGGYBACK_MS = 5
 
 const weightOf = ({ text, details }: Entry) => 1 + Math.floor(writtenText(text, details).length / IN_FLIGHT_CHARACTERS)
 /** Each share may be overrun by its last entry. Then twice that, since an entry that was taken back may overlap with its own first try. */
@@ -44,6 +45,8 @@ export class LogSync {
   readonly #waiting: Set<string>
   readonly #inFlight = new Map<string, { seq: number; share: keyof typeof IN_FLIGHT; weight: number }>()
   readonly #receipts: Receipt[] = []
+  readonly #outcomes: FrameOf<'outcome'>[] = []
+  #piggybackTimer: NodeJS.Timeout | undefined
   #arriving = 0
 
   constructor(
@@ -103,11 +106,20 @@ export class LogSync {
   }
 
   /** The other host must never hold something that a power cut could make this one forget. */
-  #sendOnceFlushed(frames: SyncFrame[]): void {
+  #sendOnceFlushed(entries: SyncFrame[]): void {
+    clearTimeout(this.#piggybackTimer)
+    this.#piggybackTimer = undefined
+    if (this.channel.closed.aborted) return
+    const receipts = inBatches(this.#receipts.splice(0)).map((receipts) => ({ type: 'receipts' as const, receipts }))
+    const frames = [...entries, ...this.#outcomes.splice(0), ...receipts]
     this.broker.store.flushed().then(
-      () => frames.map((frame) => this.channel.send(frame)),
+      () => this.channel.send(...frames),
       (error) => this.channel.close(describeError(error)),
     )
+  }
+
+  #sendSoon(): void {
+    this.#piggybackTimer ??= setTimeout(() => this.#sendOnceFlushed([]), PIGGYBACK_MS).unref()
   }
 
   #frameOf({
@@ -166,8 +178,10 @@ export class LogSync {
   async #take(frame: FrameOf<'entry'>, signal: AbortSignal): Promise<void> {
     const { broker, channel } = this
     const { exchangeId, entry } = frame
-    const reply = (outcome: Outcome) =>
-      this.#sendOnceFlushed([{ type: 'outcome', exchangeId, seq: entry.seq, outcome }])
+    const reply = (outcome: Outcome) => {
+      this.#outcomes.push({ type: 'outcome', exchangeId, seq: entry.seq, outcome })
+      this.#sendSoon()
+    }
     const fetch: Courier['fetch'] = (parcel, stagingId) => {
       const onProgress = (bytes: number) => broker.emit('transfer', exchangeId, bytes, parcel.bytes)
       return this.bulk
@@ -192,12 +206,10 @@ export class LogSync {
 
   #progressed({ exchangeId, side, seq, progress }: StoredEntry): void {
     if (side !== sideOfHost(this.link.role) || !this.#isOurs(this.broker.exchanges.get(exchangeId))) return
-    if (this.#receipts.push({ exchangeId, seq, progress }) > 1) return
-    setTimeout(() => this.#sendReceipts(this.#receipts.splice(0)), RECEIPT_DELAY_MS).unref()
-  }
-
-  #sendReceipts(receipts: Receipt[]): void {
-    for (const batch of inBatches(receipts)) this.channel.send({ type: 'receipts', receipts: batch })
+    const unsent = this.#outcomes.find((it) => it.exchangeId === exchangeId && it.seq === seq && 'stored' in it.outcome)
+    if (unsent) unsent.outcome = { stored: progress }
+    else this.#receipts.push({ exchangeId, seq, progress })
+    this.#sendSoon()
   }
 
   /** Receipts are not acknowledged, so the recent ones are told again on each connection. */
@@ -206,9 +218,8 @@ export class LogSync {
       WHERE entries.position > (SELECT max(position) FROM entries) - ? AND hostId = ? AND side = ? AND progress != 'arrived'
         AND (requesterId IS NULL) = (side = 'requester')`
     const { hostId, role } = this.link
-    this.#sendReceipts(
-      this.broker.store.all<Receipt & { progress: Progress }>(sql, RETOLD_ENTRIES, hostId, sideOfHost(role)),
-    )
+    this.#receipts.push(...this.broker.store.all<Receipt>(sql, RETOLD_ENTRIES, hostId, sideOfHost(role)))
+    if (this.#receipts.length > 0) this.#sendSoon()
   }
 
   #noteReceipt({ exchangeId, seq, progress }: Receipt): void {

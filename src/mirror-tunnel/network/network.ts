@@ -3,7 +3,6 @@ import { once } from 'node:events'
 import { connect, type Socket } from 'node:net'
 import type { Duplex } from 'node:stream'
 import type { ComponentLogger, Connection, Libp2p, PrivateKey, Upgrader } from '@libp2p/interface'
-import { tls } from '@libp2p/tls'
 import { yamux } from '@libp2p/yamux'
 import { multiaddr } from '@multiformats/multiaddr'
 import { createLibp2p, type Libp2pOptions } from 'libp2p'
@@ -11,6 +10,7 @@ import { DIAL_STAGGER_MS, HELLO_MS, STRANGERS } from '../constants.js'
 import type { Relays } from '../relay/relays.js'
 import { type Address, isRelayed, readAddress, toMultiaddr } from './addresses.js'
 import { firstToConnect } from './dialing.js'
+import { encryption } from './encryption.js'
 import { SocketConnection } from './socket-connection.js'
 import { answerWebSocket, dialWebSocket } from './websocket.js'
 
@@ -44,7 +44,7 @@ export class Network {
     const network: { started?: Network } = {}
     const node = await createLibp2p({
       privateKey,
-      connectionEncrypters: [tls()],
+      connectionEncrypters: [encryption],
       streamMuxers: [
         yamux({
           enableKeepAlive: false,

@@ -159,7 +159,8 @@ export class TmuxServer {
     const control: TmuxControl = new TmuxControl(attach, (line) => {
       // Only an attached client may subscribe, and commands can run before that.
       if (line.startsWith('%session-changed')) control.run(WATCH_FOR_DEAD).catch(() => {})
-      if (/^%(unlinked-window-close|subscription-changed)/.test(line) || line.endsWith(` ${EXITED}`)) this.options.onExit()
+      if (/^%(unlinked-window-close|subscription-changed)/.test(line) || line.endsWith(` ${EXITED}`))
+        this.options.onExit()
     })
     try {
       await control.run(...SETUP)
