@@ -1,6 +1,6 @@
 // Sends requests at random moments to the real Claude Code and Codex while a person types, a turn runs, a dialog
 // shows or nothing happens. It fails if one is lost, a draft is changed or submitted, or a dialog is answered.
-//   npm run bench:notices -- [NOTICES FOR EACH PROGRAM] [SEED]
+//   npm run bench:notices -- [NOTICES FOR EACH PROGRAM] [SEED] [idle|typing|turn|dialog]
 import { existsSync } from 'node:fs'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
@@ -92,7 +92,7 @@ async function measure(program: string) {
 
   for (let sent = 0; sent < count; sent++) {
     await worker.reaches('idle')
-    const moment = Object.keys(scenes)[random(4)] as keyof typeof scenes
+    const moment = (process.argv[4] ?? Object.keys(scenes)[random(4)]) as keyof typeof scenes
     moments[moment]++
     await scenes[moment]()
     if (sent % 20 === 19) console.error(`${program}: ${sent + 1} of ${count}`, JSON.stringify(faults))

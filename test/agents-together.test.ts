@@ -157,7 +157,10 @@ describe('Claude Code', () => {
 test('Claude Code has the tools in its first turn, also when its MCP server is slow to start', async () => {
   const { host, model, run } = await agentHost('slow', () => undefined)
   const slowShim = join(host.root, 'slow-shim.cjs')
-  writeFileSync(slowShim, "if (process.argv[2] === 'mcp') Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 4000)")
+  writeFileSync(
+    slowShim,
+    "if (process.argv[2] === 'mcp') Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 4000)",
+  )
   host.env.NODE_OPTIONS = `--require=${slowShim}`
   await host.up()
   const session = await run('claude', '--prompt', 'The first prompt')

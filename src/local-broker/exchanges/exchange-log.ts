@@ -88,11 +88,15 @@ function toJson(value: object | undefined): string | null {
 export class ExchangeLog {
   readonly #byId: RowCache<Exchange>
   readonly #steps: RowCache<Step[]>
+  readonly #counts: RowCache<{ total: number }>
 
   constructor(private readonly broker: Broker) {
     this.#byId = new RowCache(broker, (id) => this.where('id = ?', id)[0])
     const sql = 'SELECT side, seq, saw, kind, voided, marks FROM entries WHERE exchangeId = ?'
     this.#steps = new RowCache(broker, (id) => broker.store.all<StepRow>(sql, id).map(toStep))
+    const count = `SELECT (SELECT count(*) FROM exchanges WHERE requesterId = @id)
+      + (SELECT count(*) FROM exchanges WHERE workerId = @id) AS total`
+    this.#counts = new RowCache(broker, (id) => broker.store.get(count, { id }))
   }
 
   get(id: string | null): Exchange | undefined {
@@ -110,6 +114,10 @@ export class ExchangeLog {
   /** A session's exchanges on one side: the open ones first, then the newest. */
   latestOf(sessionId: string, side: Side, limit: number): Exchange[] {
     return this.where(`${END_COLUMN[side]} = ? ORDER BY open DESC, position DESC LIMIT ?`, sessionId, limit)
+  }
+
+  countOf(sessionId: string): number {
+    return this.#counts.get(sessionId)?.total ?? 0
   }
 
   openWith(link: LinkRef): Exchange[] {
@@ -168,6 +176,9 @@ export class ExchangeLog {
     this.broker.store.insert('exchanges', { ...exchange, remote: exchange.remote && JSON.stringify(exchange.remote) })
     this.#byId.set(exchange.id, exchange)
     this.#steps.set(exchange.id, [])
+    for (const sessionId of [exchange.requesterId, exchange.workerId]) {
+      if (sessionId) this.#counts.update(sessionId, ({ total }) => ({ total: total + 1 }))
+    }
     return exchange
   }
 

@@ -73,12 +73,10 @@ export function exchangePage(broker: Broker, sessionId: string, offset: number):
   const all = (['requester', 'worker'] as const)
     .flatMap((side) => broker.exchanges.latestOf(sessionId, side, end + 1))
     .sort((a, b) => b.open - a.open || b.createdAt - a.createdAt)
-  const count = `SELECT (SELECT count(*) FROM exchanges WHERE requesterId = @sessionId)
-    + (SELECT count(*) FROM exchanges WHERE workerId = @sessionId) AS total`
   return {
     exchanges: all.slice(offset, end).map((exchange) => exchangeView(broker, exchange)),
     next: all.length > end ? end : null,
-    total: broker.store.get<{ total: number }>(count, { sessionId })?.total ?? 0,
+    total: broker.exchanges.countOf(sessionId),
   }
 }
 

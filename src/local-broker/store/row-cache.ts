@@ -24,6 +24,12 @@ export class RowCache<Row> {
     this.#rows.set(key, row)
   }
 
+  /** Changes a row if it is held, and loads nothing if it is not. */
+  update(key: string, change: (row: Row) => Row): void {
+    const row = this.#rows.get(key)
+    if (row !== undefined) this.#rows.set(key, change(row))
+  }
+
   forget(key?: string): void {
     if (key === undefined) this.#rows.clear()
     else this.#rows.delete(key)
