@@ -39,12 +39,6 @@ export class Inbox {
     return this.broker.store.all('SELECT * FROM inbox WHERE sessionId = ? AND takenBy = ? ORDER BY id', sessionId, key)
   }
 
-  /** The sessions with something unread that should wake them. */
-  sessionsToWake(): string[] {
-    const sql = 'SELECT DISTINCT sessionId FROM inbox WHERE wakes = 1 AND takenBy IS NULL'
-    return this.broker.store.all<{ sessionId: string }>(sql).map(({ sessionId }) => sessionId)
-  }
-
   firstUnreadSteer({ id, workerId }: Exchange): number | undefined {
     const item = workerId ? this.unread(workerId).find((it) => it.exchangeId === id && it.kind === 'steer') : undefined
     return item && this.entryOf(item)?.seq
