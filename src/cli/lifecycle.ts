@@ -6,6 +6,7 @@ import type { Status } from '../local-broker/http/broker-routes.js'
 import { binPath, version } from '../local-broker/installation.js'
 import { withoutEnclosingAgent } from '../local-broker/programs/environment.js'
 import { type ErrorCode, Refusal } from '../model/errors.js'
+import { isOlderVersion } from '../model/version.js'
 import { api, BrokerDown } from './api.js'
 import { serviceOf, serviceState } from './care/service.js'
 
@@ -28,7 +29,7 @@ export async function runningBroker(home = new Home()): Promise<Status | undefin
   })
 }
 
-export const isOlder = (running: Status): boolean => running.version.localeCompare(version, 'en', { numeric: true }) < 0
+export const isOlder = (running: Status): boolean => isOlderVersion(running.version, version)
 
 /** Returns once the broker has let go of its home. */
 export async function stopBroker(all: boolean, home = new Home()): Promise<void> {

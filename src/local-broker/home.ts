@@ -7,6 +7,8 @@ import { Refusal } from '../model/errors.js'
 /** macOS allows 104 bytes in a socket's path, and a workspace's folder and socket name take 30 of them. */
 const LONGEST_SOCKET_FOLDER = 72
 
+export const expandTilde = (path: string, userHome = homedir()): string => path.replace(/^~(?=\/|$)/, () => userHome)
+
 /** Where one broker keeps things. */
 export class Home {
   readonly root: string
@@ -15,7 +17,7 @@ export class Home {
   readonly sockets: string
 
   constructor(root = process.env.BROMURE_RELAY_HOME || join(homedir(), '.bromure')) {
-    this.root = resolve(root.replace(/^~(?=\/|$)/, homedir()))
+    this.root = resolve(expandTilde(root))
     this.state = join(this.root, 'relay')
     this.inbox = join(this.root, 'inbox')
     const beside = join(this.state, 'run')

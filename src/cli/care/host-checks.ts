@@ -7,6 +7,7 @@ import { readSettings } from '../../local-broker/settings.js'
 import { migrations } from '../../local-broker/store/migrations.js'
 import { databaseFile, inspectStore, readDatabase } from '../../local-broker/store/open-database.js'
 import { limits } from '../../model/limits.js'
+import { isOlderVersion } from '../../model/version.js'
 import { formatBytes } from '../output.js'
 import { type Check, check, type Finding, fault, fine } from './check.js'
 import { serviceOf, serviceState } from './service.js'
@@ -18,7 +19,7 @@ const nearestExisting = (path: string): string => (existsSync(path) ? path : nea
 
 async function node(): Promise<Finding> {
   const version = process.versions.node
-  if (version.localeCompare(oldestNode, 'en', { numeric: true }) < 0)
+  if (isOlderVersion(version, oldestNode))
     return fault(`${version} is too old`, `Install Node ${oldestNode} or later, then bromure-relay again.`)
   // SQLite's binding is built for one major version of Node.
   const { default: Database } = await import('better-sqlite3')

@@ -1,6 +1,6 @@
-import { homedir } from 'node:os'
 import { resolve } from 'node:path'
 import { type Command, Option } from 'commander'
+import { expandTilde } from '../../local-broker/home.js'
 import type { Confinement } from '../../local-broker/sandbox/feature.js'
 import type { WorkspaceReport } from '../../local-broker/sessions/routes.js'
 import type { SessionView } from '../../model/views.js'
@@ -9,7 +9,7 @@ import { commaList, command, group, show } from '../command.js'
 import { table } from '../output.js'
 
 /** A quoted `~` reaches us unexpanded. */
-export const typedPath = (typed: string): string => resolve(typed.replace(/^~(?=\/|$)/, homedir()))
+export const typedPath = (typed: string): string => resolve(expandTilde(typed))
 
 interface ScopeOptions {
   all?: boolean

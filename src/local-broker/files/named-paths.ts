@@ -3,6 +3,7 @@ import { basename, dirname, isAbsolute, join } from 'node:path'
 import { errnoOf, Refusal } from '../../model/errors.js'
 import { limits } from '../../model/limits.js'
 import { foldName, sendPolicy } from '../../scope-policy/paths.js'
+import { expandTilde } from '../home.js'
 import { NAME_BYTES } from './constants.js'
 import { numberedName } from './entries.js'
 import type { PackRequest } from './parcels.js'
@@ -23,7 +24,7 @@ function refuse(written: string, reason: string, advice: string): Refusal {
 
 function locate(written: string, { folder, rules }: PackRequest): NamedPath {
   if (written === '' || written.includes('\0')) throw refuse(written, 'it is no path', 'Name a file or a folder.')
-  const expanded = written.replace(/^~(?=\/|$)/, () => rules.userHome)
+  const expanded = expandTilde(written, rules.userHome)
   // Not `resolve`, which would take `link/..` for the folder that holds the link.
   const path = isAbsolute(expanded) ? expanded : `${folder}/${expanded}`
   const whyNot = sendPolicy(rules)

@@ -1,6 +1,7 @@
 import { execFile } from 'node:child_process'
 import { promisify } from 'node:util'
 import { Refusal } from '../../model/errors.js'
+import { isOlderVersion } from '../../model/version.js'
 import type { Adapter } from './adapter.js'
 import { builtInAdapters } from './adapters/index.js'
 import { type Environment, findExecutable } from './command.js'
@@ -42,7 +43,7 @@ async function versionOf(name: string, flag: string, env: Environment): Promise<
 
 async function checkTmux(env: Environment): Promise<ToolCheck> {
   const version = await versionOf('tmux', '-V', env)
-  if (version === '' || (version && version.localeCompare('3.2', 'en', { numeric: true }) >= 0)) {
+  if (version === '' || (version && !isOlderVersion(version, '3.2'))) {
     return { name: 'tmux', ok: true, detail: version || 'installed' }
   }
   return { name: 'tmux', ok: false, detail: version ? `${version} is too old` : 'not found', remedy: INSTALL_TMUX }
@@ -50,7 +51,7 @@ async function checkTmux(env: Environment): Promise<ToolCheck> {
 
 async function checkGit(env: Environment): Promise<ToolCheck> {
   const version = await versionOf('git', '--version', env)
-  if (version && version.localeCompare('2.38', 'en', { numeric: true }) < 0) {
+  if (version && isOlderVersion(version, '2.38')) {
     return {
       name: 'git',
       ok: true,

@@ -2,10 +2,10 @@ import { randomBytes } from 'node:crypto'
 import { once } from 'node:events'
 import { writeFile } from 'node:fs/promises'
 import { get, type IncomingMessage } from 'node:http'
-import { type AddressInfo, createServer } from 'node:net'
 import { join } from 'node:path'
 import { createInterface } from 'node:readline'
 import { describeError, Refusal } from '../../../model/errors.js'
+import { freePort } from '../../free-port.js'
 import { type Adapter, type Facts, type Launch, MCP_SERVER_NAME, type Signal, TOOL_TIMEOUT_MS } from '../adapter.js'
 import { flagValue, splitFlags } from '../command.js'
 import { boxText } from '../screen.js'
@@ -13,14 +13,6 @@ import { boxText } from '../screen.js'
 /** opencode has no flag that makes it ask. This one is ours, and becomes permission rules. */
 const ASK_FLAG = '--relay-ask'
 const CONNECT_TIMEOUT_MS = 2_000
-
-async function freePort(): Promise<number> {
-  const probe = createServer().listen(0, '127.0.0.1')
-  await once(probe, 'listening')
-  const { port } = probe.address() as AddressInfo
-  await once(probe.close(), 'close')
-  return port
-}
 
 const authorization = ({ secret }: Facts) => ({ authorization: `Basic ${btoa(`opencode:${secret}`)}` })
 

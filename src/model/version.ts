@@ -1,0 +1,2 @@
+export const isOlderVersion = (version: string, other: string): boolean =>
+  version.localeCompare(other, 'en', { numeric: true }) < 0
