@@ -54,11 +54,13 @@ describe('run', () => {
     expect(terminal.screen()).toContain('@payments runs on')
   })
 
-  test('shows why a program failed, and fails too', async () => {
-    await host.cli('program', 'add', 'broken', '--', 'sh', '-c', 'echo no such flag; exit 2')
+  test('shows why a program failed, fails too, and starts it only once', async () => {
+    const starts = join(host.root, 'starts')
+    await host.cli('program', 'add', 'broken', '--', 'sh', '-c', `echo x >>${starts}; echo no such flag; exit 2`)
     const terminal = openTerminal(host, ['run', 'broken'], world.repo)
     await until(() => terminal.screen().includes('status 1'))
     expect(terminal.screen()).toMatch(/no such flag[\s\S]*exited with status 2/)
+    expect(readFileSync(starts, 'utf8')).toBe('x\n')
   })
 
   test('scrolls back with the wheel, holds notices meanwhile, and returns to the prompt at a key', async () => {

@@ -169,6 +169,8 @@ describe('notices', () => {
 
   test('a program that exits at once is started four times, and then its requester is told', async () => {
     const it = await cast('crash', 'process.exit(3)')
+    // A notice that is typed counts only if it is seen to be taken, and this program may die before that.
+    await it.worker.kill()
     await it.send('Anybody?')
     for (const starts of [1, 2, 3, 4]) {
       await it.worker.until(async () => it.prompts().length === starts && (await it.worker.view()).state === 'ended')

@@ -2,6 +2,7 @@ import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { resolve } from 'node:path'
 import { createInterface } from 'node:readline/promises'
+import { text } from 'node:stream/consumers'
 import type { Command } from 'commander'
 import type { Command as Launchable } from '../../local-broker/programs/command.js'
 import { withoutEnclosingAgent } from '../../local-broker/programs/environment.js'
@@ -50,18 +51,22 @@ async function startSession(run: object): Promise<SessionView> {
 }
 
 /** Hands this terminal to the session until its program exits or the user detaches. */
-async function attach(id: string): Promise<void> {
+async function attach(id: string, { resume }: { resume: boolean }): Promise<void> {
   const trueColour = /^(truecolor|24bit)$/.test(process.env.COLORTERM ?? '')
-  const tmux = await api<Launchable>('POST', path`/sessions/${id}/terminal`, { size: terminalSize(), trueColour })
+  const terminal = { size: terminalSize(), trueColour, resume }
+  const tmux = await api<Launchable>('POST', path`/sessions/${id}/terminal`, terminal)
   const env = { ...withoutEnclosingAgent(process.env), ...tmux.env }
   // tmux draws on the terminal of its stdin. Its stdout would only add "[detached]".
-  await once(spawn(tmux.command, tmux.args, { env, stdio: ['inherit', 'ignore', 'inherit'] }), 'exit')
+  const client = spawn(tmux.command, tmux.args, { env, stdio: ['inherit', 'ignore', 'pipe'] })
+  const [complaint, [exitCode]] = await Promise.all([text(client.stderr), once(client, 'exit')])
 
   // `down --all` ends the attachment too, and must not be undone from here.
   if (!(await runningBroker()))
     return show({ id }, () => 'The broker is not running. Start it with `bromure-relay up`.')
   const { running, screen } = await api<ScreenView>('GET', path`/sessions/${id}/screen`)
   const session = await api<SessionView>('GET', path`/sessions/${id}`)
+  // tmux also complains of a program that exited before it could attach, which the lines below explain better.
+  if (running && exitCode) throw new Refusal('unavailable', `tmux could not attach: ${complaint.trim()}`)
   const failure = session.state === 'ended' && session.stateNote
   if (failure) process.stderr.write(`${printable(screen)}\n`)
   if (failure) throw new Refusal('unavailable', `${nameOf(session)} has ended. ${failure} Its last output is above.`)
@@ -77,7 +82,7 @@ async function run(program: string, args: string[], { nick, detach, yes, ...opti
   const { workspace, title, prompt, resume } = options
   const named = { program, args, workspace, nickname: nick, title, prompt, resume, new: options.new }
   const session = await startSession({ ...named, ...here, consent: yes })
-  if (!detach && !wantsJson() && atTerminal()) return attach(session.id)
+  if (!detach && !wantsJson() && atTerminal()) return attach(session.id, { resume: false })
   show(session, () => `${nameOf(session)} runs in ${session.workspace}. ${attachHint(session)}`)
 }
 
@@ -90,7 +95,7 @@ function addSessionCommands(session: Command): void {
   ).action(async (id: string) => {
     if (!atTerminal()) throw new Refusal('invalid', 'Attaching needs a terminal. Run it in one, without a pipe.')
     await ensureBroker()
-    await attach(id)
+    await attach(id, { resume: true })
   })
   command(
     session,

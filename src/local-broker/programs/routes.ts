@@ -122,13 +122,18 @@ export const programRoutes = [
   defineRoute({
     method: 'POST',
     path: '/sessions/:id/terminal',
-    summary: 'Resumes a session if it has ended, and returns the tmux command that attaches to it.',
-    input: session.extend({ size: terminalSizeSchema.optional(), trueColour: z.boolean().optional() }),
+    summary: 'Returns the tmux command that attaches to a session. With `resume`, an ended one is started first.',
+    input: session.extend({
+      size: terminalSizeSchema.optional(),
+      trueColour: z.boolean().optional(),
+      resume: z.boolean().optional(),
+    }),
     output: z.object({ command: z.string(), args: z.array(z.string()), env: z.record(z.string(), z.string()) }),
-    async run(broker, { id, size, trueColour = false }) {
+    async run(broker, { id, size, trueColour = false, resume }) {
       const launcher = launcherOf(broker)
       const target = broker.sessions.require(id)
-      await launcher.start(target.id, { size })
+      launcher.requireRecipe(target)
+      if (resume) await launcher.start(target.id, { size })
       return launcher.runner.attachCommand(launcher.placeOf(target), trueColour)
     },
   }),

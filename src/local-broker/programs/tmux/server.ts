@@ -88,6 +88,8 @@ export class TmuxServer {
           [program.command, ...program.args],
         ),
         ['set-hook', '-p', '-t', `=${name}:`, 'pane-died', onDeath],
+        // tmux can drop the last words of a program that exits, unless the pane has a pipe.
+        ['pipe-pane', '-t', `=${name}:`, 'exec cat >/dev/null'],
       )
     })
   }
