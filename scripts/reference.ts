@@ -64,7 +64,7 @@ export const MARKER = '<!-- Made from the definitions by `npm run reference`. --
 export const generated: Record<string, string> = {
   'docs/tools.md': toolTable(),
   'docs/http-api.md': routeTable(),
-  'docs/command-line.md': table(['Command', 'Does', 'Options'], commandRows(buildProgram())),
+  'docs/command-line.md': table(['Command', 'Does', 'Options'], commandRows(await buildProgram())),
 }
 
 export const withReference = (page: string, reference: string) => `${page.split(MARKER)[0]}${MARKER}\n${reference}\n`

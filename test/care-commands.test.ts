@@ -15,8 +15,10 @@ const leavesOf = (command: Command): Command[] =>
   command.commands.length > 0 ? command.commands.flatMap(leavesOf) : [command]
 const pathOf = (command: Command): string => (command.parent ? `${pathOf(command.parent)} ` : '') + command.name()
 
-test.each(leavesOf(buildProgram()).map(pathOf))('%s shows an example that it accepts, also with --json', (path) => {
-  const program = buildProgram()
+const whole = await buildProgram()
+
+test.each(leavesOf(whole).map(pathOf))('%s shows an example that it accepts, also with --json', async (path) => {
+  const program = await buildProgram(path.split(' ')[1])
   const command = leavesOf(program).find((it) => pathOf(it) === path)!
   let help = ''
   command.configureOutput({ writeOut: (text) => (help += text) }).outputHelp()
@@ -71,8 +73,7 @@ test('completion offers commands, subcommands, flags and their values, in each s
     if (!(await findExecutable(shell, env))) continue
     tried.push(shell)
     for (const [line, expected] of Object.entries(offers)) {
-      const script =
-        `function compdef { :; }\n`.repeat(shell === 'zsh' ? 1 : 0) + completionScript(buildProgram(), shell)
+      const script = `function compdef { :; }\n`.repeat(shell === 'zsh' ? 1 : 0) + completionScript(whole, shell)
       const input = `${script}\n${askShell[shell](`bromure-relay ${line}`.split(' '))}\ntrue\n`
       const printed = execFileSync(shell, [], { input, cwd: userHome, env, encoding: 'utf8' })
       expect(printed.split('\n').filter(Boolean), `${shell}: ${line}`).toEqual(expected)

@@ -1,4 +1,5 @@
 import { type IncomingMessage, request } from 'node:http'
+import { connect } from 'node:net'
 import { text } from 'node:stream/consumers'
 import { Home } from '../local-broker/home.js'
 import { refuseIfConfined } from '../local-broker/sandbox/inside.js'
@@ -35,7 +36,7 @@ export async function openResponse(
     'x-bromure-pid': process.pid,
   }
   const response = await new Promise<IncomingMessage>((resolve, reject) => {
-    request({ socketPath: home.adminSocket, method, path: `/v1${route}`, headers, agent: false }, resolve)
+    request({ createConnection: () => connect(home.adminSocket), method, path: `/v1${route}`, headers }, resolve)
       .on('error', (error) => reject(orBrokerDown(error)))
       .end(body && JSON.stringify(body))
   })

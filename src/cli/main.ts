@@ -18,7 +18,8 @@ function refusalOf(error: unknown): Refusal {
 process.stdout.on('error', (error) => process.exit(errnoOf(error) === 'EPIPE' ? 0 : 1))
 
 try {
-  await buildProgram().parseAsync()
+  const program = await buildProgram(process.argv[2])
+  await program.parseAsync()
 } catch (error) {
   if (error instanceof CommanderError && /help|version/i.test(error.code)) process.exit(error.exitCode)
   const refusal = refusalOf(error)

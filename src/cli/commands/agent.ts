@@ -12,7 +12,7 @@ const describeAgents = (agents: AgentView[]) =>
     'No lasting agents yet. Add one with `bromure-relay agent add`.',
   )
 
-export function addAgentCommands(program: Command): void {
+export function addCommands(program: Command): void {
   const agent = group(program, 'agent', 'Named agents: roles that sessions are started from')
   command(
     agent,

@@ -15,7 +15,7 @@ function describeApproval(approval: ApprovalDetail): string {
   ].join('\n\n')
 }
 
-export function addApprovalCommands(program: Command): void {
+export function addCommands(program: Command): void {
   const approvals = group(program, 'approvals', 'Merges and permissions that wait for you')
   command(approvals, 'ls', 'List them', 'approvals ls').action(async () =>
     show(await api<ApprovalView[]>('GET', '/approvals'), (all) =>

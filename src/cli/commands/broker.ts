@@ -103,7 +103,7 @@ export async function openInBrowser(url: string): Promise<void> {
     .unref()
 }
 
-export function addBrokerCommands(program: Command): void {
+export function addCommands(program: Command): void {
   command(program, 'up', 'Start the broker, or replace one of an older version', 'up --name studio')
     .option('--name <host>', "this host's name (default: the last one, else the machine's)")
     .option('--port <n>', "the web app's port on loopback; 0 picks one", wholeNumber(65535))

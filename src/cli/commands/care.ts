@@ -37,7 +37,7 @@ function addServiceCommands(service: Command): void {
   )
 }
 
-export function addCareCommands(program: Command): void {
+export function addCommands(program: Command): void {
   command(program, 'doctor', 'Check this host, and say how to fix each fault', 'doctor').action(doctor)
   addServiceCommands(group(program, 'service', 'Keep the broker running, under launchd or systemd'))
   command(program, 'completion', "Print a script for your shell's Tab key", 'completion zsh > ~/.bromure-relay.zsh')

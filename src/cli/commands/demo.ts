@@ -37,7 +37,7 @@ async function demo({ once }: { once?: boolean }): Promise<void> {
   }
 }
 
-export function addDemoCommand(program: Command): void {
+export function addCommands(program: Command): void {
   command(program, 'demo', 'Watch scripted agents on two temporary hosts work together', 'demo --once')
     .option('--once', 'exit at the end, non-zero if a step failed')
     .action(demo)

@@ -128,7 +128,7 @@ interface RequestOptions {
   timeout?: number
 }
 
-export function addRequestCommands(program: Command): void {
+export function addCommands(program: Command): void {
   const timeoutOption = [
     '--timeout <seconds>',
     'stop waiting after this long; the request stays open',

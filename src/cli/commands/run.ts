@@ -146,7 +146,7 @@ function addProgramCommands(programs: Command): void {
   )
 }
 
-export function addRunCommands(program: Command): void {
+export function addCommands(program: Command): void {
   command(
     program,
     'run <program> [args...]',

@@ -78,7 +78,7 @@ async function useSecondStage(typed: string): Promise<void> {
   await withScreener(model, () => saveSecondStage(model))
 }
 
-export function addScreenCommands(program: Command): void {
+export function addCommands(program: Command): void {
   const about = 'Screen each `text` of a JSON Lines file, or of standard input for -'
   command(program, 'screen <file>', about, 'screen messages.jsonl --json').action(screenFile)
 

@@ -48,7 +48,7 @@ interface AddOptions {
   folder?: string
 }
 
-export function addSessionCommands(program: Command): void {
+export function addCommands(program: Command): void {
   const session = group(program, 'session', "Agents' conversations. A session is named by its id or its @nickname")
   command(
     session,

@@ -94,7 +94,7 @@ function timeline(options: Options): Promise<void> {
   return format ? exportRows(filter, format) : showRows(filter)
 }
 
-export function addTimelineCommands(program: Command): void {
+export function addCommands(program: Command): void {
   const checksAll = [...FILTERS, 'export']
   command(
     program,

@@ -107,7 +107,7 @@ function addRelayCommand(program: Command): void {
     })
 }
 
-export function addTunnelCommands(program: Command): void {
+export function addCommands(program: Command): void {
   addServerCommands(program)
   addRelayCommand(program)
   const mirror = group(program, 'mirror', 'The hosts that this one mirrors, and can send requests to')

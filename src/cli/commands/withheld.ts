@@ -8,7 +8,7 @@ import { formatTime, table } from '../output.js'
 
 type Whole = WithheldView & { text: string; details?: Details; files: string[] }
 
-export function addWithheldCommands(program: Command): void {
+export function addCommands(program: Command): void {
   const withheld = group(program, 'withheld', 'Messages that screening blocked on this host')
   command(withheld, 'ls', 'List them', 'withheld ls').action(async () =>
     show(await api<WithheldView[]>('GET', '/withheld'), (all) =>

@@ -52,7 +52,7 @@ async function scope(name: string, options: ScopeOptions): Promise<void> {
   )
 }
 
-export function addWorkspaceCommands(program: Command): void {
+export function addCommands(program: Command): void {
   const workspace = group(program, 'workspace', 'Named folders, each with its own sessions and scope')
   command(workspace, 'add <name> <folder>', 'Add a workspace', 'workspace add payments ~/code/payments').action(
     async (name: string, folder: string) =>

@@ -27,7 +27,7 @@ function describeWorktrees(worktrees: WorktreeView[]): string {
   )
 }
 
-export function addWorktreeCommands(program: Command): void {
+export function addCommands(program: Command): void {
   const worktree = group(program, 'worktree', 'The branches that sessions made')
   command(worktree, 'ls', 'List them', 'worktree ls').action(async () =>
     show(await api<WorktreeView[]>('GET', '/worktrees'), describeWorktrees),
