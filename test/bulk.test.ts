@@ -147,12 +147,13 @@ test('withdrawing the offer stops a transfer under way', async () => {
   expect(wire.bytes).toBeLessThan(parcel.bytes)
 })
 
-test('text is compressed on the way', async () => {
+test("a folder of text is compressed to its end, though the sockets' buffers make any link look quick", async () => {
   const { sender, wire, fetch } = await linkedHosts()
-  sender.write({ 'a.log': 'one line of a log\n'.repeat(200_000) })
-  const { parcel } = await sender.pack(['a.log'])
+  const log = () => `${randomBytes(600).toString('hex')}\n${'one line of a log\n'.repeat(200)}`
+  sender.write(Object.fromEntries(Array.from({ length: 5000 }, (_, index) => [`logs/${index}.log`, log()])))
+  const { parcel } = await sender.pack(['logs'])
   await fetch(parcel)
-  expect(wire.bytes).toBeLessThan(parcel.bytes / 2)
+  expect(wire.bytes).toBeLessThan(parcel.bytes / 4)
 })
 
 test('a wrong key opens no lane and harms no transfer, nor do many fetches at once', async () => {

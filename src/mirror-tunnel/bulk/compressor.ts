@@ -6,7 +6,8 @@ const MIN_BYTES = 4 * KIB
 const SAMPLE_BYTES = 8 * KIB
 const WORTHWHILE_RATIO = 0.9
 const HALF_LIFE_BYTES = 16 * MIB
-const LINK_SAMPLE_BYTES = 768 * KIB
+/** More than the sockets' buffers hold. Until they have filled, any link looks quick. */
+const LINK_SAMPLE_BYTES = 8 * MIB
 const MAX_CHUNKS_SKIPPED = 32
 
 /** Milliseconds for each byte, weighted towards the last few megabytes. */
