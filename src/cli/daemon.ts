@@ -56,7 +56,7 @@ export async function startDaemon(home: Home, options: UpOptions & { clock?: Clo
     home.prepare()
     stops.push(lockHome(home.state))
     const settings = readSettings(home)
-    const store = new Store(openDatabase(home.state), (err) => log.error({ err }, 'a listener failed'))
+    const store = new Store(openDatabase(home.state), (err) => log.error({ err }, 'work after a commit failed'))
     stops.push(() => store.close())
     const name = parseName(options.name ?? store.recall<string>('name') ?? hostname().split('.')[0] ?? '', 'host')
     store.remember('name', name)

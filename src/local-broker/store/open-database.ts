@@ -88,6 +88,8 @@ function migrate(database: Database.Database, format: number, steps: string[]): 
   database.pragma('checkpoint_fullfsync = ON')
   // Every nested transaction keeps an undo journal, which would otherwise be a temporary file.
   database.pragma('temp_store = MEMORY')
+  // The system caches the file too, so a larger cache would only make the broker grow with its store.
+  database.pragma('cache_size = -4000')
   database.transaction(() => {
     for (const step of steps.slice(format)) database.exec(step)
     database.pragma(`user_version = ${steps.length}`)

@@ -1,6 +1,7 @@
 import { closeSync, fdatasync, openSync } from 'node:fs'
 import { promisify } from 'node:util'
 import type Database from 'better-sqlite3'
+import { Checkpoints } from './checkpoints.js'
 
 type Value = string | number | bigint | Buffer | null
 type Parameter = Value | Record<string, unknown>
@@ -17,16 +18,20 @@ export class Store {
   readonly #statements = new Map<string, Database.Statement>()
   readonly #transaction: (work: () => unknown) => unknown
   readonly #walFile: number
+  readonly #checkpoints: Checkpoints
   #afterCommit: (() => void)[] = []
   #flushing: Promise<void> = Promise.resolve()
   #nextFlush: Promise<void> | undefined
+  /** Whether anything was written that the latest flush does not cover. */
+  #isDirty = true
 
   constructor(
     readonly database: Database.Database,
-    private readonly onListenerError: (error: unknown) => void,
+    private readonly onError: (error: unknown) => void,
   ) {
     this.#transaction = database.transaction((work: () => unknown) => work())
     this.#walFile = openSync(`${database.name}-wal`, 'r+')
+    this.#checkpoints = new Checkpoints(database, onError)
   }
 
   get<Row>(sql: string, ...parameters: Parameter[]): Row | undefined {
@@ -73,9 +78,14 @@ export class Store {
   flushed(): Promise<void> {
     const flush = () => {
       this.#nextFlush = undefined
-      this.#flushing = syncFile(this.#walFile)
+      this.#isDirty = false
+      this.#flushing = syncFile(this.#walFile).catch((error) => {
+        this.#isDirty = true
+        throw error
+      })
       return this.#flushing
     }
+    if (!this.#isDirty) return this.#flushing
     this.#nextFlush ??= this.#flushing.then(flush, flush)
     return this.#nextFlush
   }
@@ -93,6 +103,7 @@ export class Store {
 
   async close(): Promise<void> {
     await this.flushed()
+    this.#checkpoints.close()
     closeSync(this.#walFile)
     this.database.close()
   }
@@ -105,7 +116,7 @@ export class Store {
       try {
         task()
       } catch (error) {
-        this.onListenerError(error)
+        this.onError(error)
       }
     }
   }
@@ -115,6 +126,10 @@ export class Store {
     if (!statement) {
       statement = this.database.prepare(sql)
       this.#statements.set(sql, statement)
+    }
+    if (!statement.readonly) {
+      this.#isDirty = true
+      this.#checkpoints.noteWrite()
     }
     return statement
   }

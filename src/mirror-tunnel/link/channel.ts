@@ -12,6 +12,7 @@ import {
   TURN_MS,
   UNSENT_BYTES,
 } from '../constants.js'
+import { gatherWindowUpdates } from '../network/window-updates.js'
 import { encodeFrame, FrameDecoder } from './codec.js'
 import type { FrameOf, SyncFrame } from './frames.js'
 
@@ -37,6 +38,7 @@ export class Channel<In extends { type: string }, Out extends { type: string }> 
   ) {
     this.closed = this.#closer.signal
     setMaxListeners(0, this.closed)
+    gatherWindowUpdates(stream)
     stream.maxWriteBufferLength = UNSENT_BYTES
     stream.addEventListener('message', ({ data }) => this.#take(this.#decoder.decode(data.subarray())))
     for (const event of ['end', 'close'] as const)
