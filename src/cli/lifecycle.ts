@@ -3,12 +3,11 @@ import { closeSync, openSync } from 'node:fs'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { Home } from '../local-broker/home.js'
 import type { Status } from '../local-broker/http/broker-routes.js'
-import { binPath, version } from '../local-broker/installation.js'
+import { binPath, NODE_FLAGS, version } from '../local-broker/installation.js'
 import { withoutEnclosingAgent } from '../local-broker/programs/environment.js'
 import { type ErrorCode, Refusal } from '../model/errors.js'
 import { isOlderVersion } from '../model/version.js'
 import { api, BrokerDown } from './api.js'
-import { serviceOf, serviceState } from './care/service.js'
 
 export interface UpOptions {
   name?: string | undefined
@@ -21,6 +20,9 @@ export type StartReport = { ready: true } | { code: ErrorCode; message: string }
 const STOP_MS = 20_000
 const RIVAL_MS = 20_000
 const SERVICE_MS = 30_000
+
+/** Most commands find the broker running, and never need this. */
+const loadService = () => import('./care/service.js')
 
 export async function runningBroker(home = new Home()): Promise<Status | undefined> {
   return api<Status>('GET', '/status', undefined, home).catch((error) => {
@@ -48,6 +50,7 @@ export async function stopBroker(all: boolean, home = new Home()): Promise<void>
 export async function stopBrokerAndService(all: boolean, home = new Home()): Promise<boolean> {
   const wasRunning = (await runningBroker(home)) !== undefined
   if (wasRunning) await stopBroker(all, home)
+  const { serviceOf, serviceState } = await loadService()
   if (serviceState(home) !== 'absent')
     await serviceOf(home)
       .stop()
@@ -57,7 +60,7 @@ export async function stopBrokerAndService(all: boolean, home = new Home()): Pro
 
 /** Nothing if the service manager cannot be reached or the broker fails under it. */
 async function startService(home: Home): Promise<Status | undefined> {
-  const service = serviceOf(home)
+  const service = (await loadService()).serviceOf(home)
   await service.start().catch(() => {})
   for (
     const deadline = Date.now() + SERVICE_MS;
@@ -76,7 +79,7 @@ export async function ensureBroker(options: UpOptions = {}, home = new Home()): 
   const running = await runningBroker(home)
   if (running && !isOlder(running)) return running
   if (running) await stopBrokerAndService(false, home)
-  if (serviceState(home) !== 'current') return startInBackground(options, home)
+  if ((await loadService()).serviceState(home) !== 'current') return startInBackground(options, home)
 
   if (options.name !== undefined || options.port !== undefined) {
     // The service passes no flags, and a broker keeps the name and port that it last had.
@@ -104,7 +107,7 @@ async function spawnBroker({ name, port }: UpOptions, home: Home): Promise<Start
   home.prepare()
   const flags = [...(name === undefined ? [] : [`--name=${name}`]), ...(port === undefined ? [] : [`--port=${port}`])]
   const log = openSync(home.logFile, 'a', 0o600)
-  const child = spawn(process.execPath, [binPath, 'up', '--foreground', ...flags], {
+  const child = spawn(process.execPath, [...NODE_FLAGS, binPath, 'up', '--foreground', ...flags], {
     cwd: '/',
     env: { ...withoutEnclosingAgent(process.env), BROMURE_RELAY_HOME: home.root },
     detached: true,

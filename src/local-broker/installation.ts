@@ -13,6 +13,9 @@ export const nodePath =
     (link) => existsSync(link) && realpathSync(link) === process.execPath,
   ) ?? process.execPath
 
+/** V8 would let its young generation swing by 30 MB, and a bigger one is no quicker here. */
+export const NODE_FLAGS = ['--max-semi-space-size=4']
+
 const manifest = JSON.parse(readFileSync(join(packageFolder, 'package.json'), 'utf8')) as {
   version: string
   engines: { node: string }

@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { homedir } from 'node:os'
 import { delimiter, dirname, isAbsolute, join } from 'node:path'
 import { Home } from '../../local-broker/home.js'
-import { binPath, nodePath } from '../../local-broker/installation.js'
+import { binPath, NODE_FLAGS, nodePath } from '../../local-broker/installation.js'
 import { sha256 } from '../../local-broker/secrets.js'
 import { Refusal } from '../../model/errors.js'
 import { launchd } from './launchd.js'
@@ -29,7 +29,7 @@ function searchPath(): string {
 function jobOf({ root, logFile }: Home): Job {
   const kept = KEPT_VARIABLES.flatMap((name) => (process.env[name] ? [[name, process.env[name]]] : []))
   const env = { ...Object.fromEntries(kept), PATH: searchPath(), BROMURE_RELAY_HOME: root }
-  return { command: [nodePath, binPath, 'up', '--foreground'], env, logFile }
+  return { command: [nodePath, ...NODE_FLAGS, binPath, 'up', '--foreground'], env, logFile }
 }
 
 export function writeService(home: Home): void {

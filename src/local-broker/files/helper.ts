@@ -2,6 +2,7 @@ import { type ChildProcess, fork } from 'node:child_process'
 import { once } from 'node:events'
 import type { Socket } from 'node:net'
 import { Refusal } from '../../model/errors.js'
+import { NODE_FLAGS } from '../installation.js'
 import { HELPER_IDLE_MS } from './constants.js'
 import type { FromHelper, Job, ToHelper } from './job.js'
 
@@ -87,7 +88,7 @@ export class Helper {
   private spawn(): ChildProcess {
     const child = fork(new URL('./helper-main.js', import.meta.url), {
       cwd: '/',
-      execArgv: ['--max-semi-space-size=4'],
+      execArgv: NODE_FLAGS,
       // Flushes and large copies each hold a thread of the pool, and must not queue behind one another.
       env: { ...process.env, UV_THREADPOOL_SIZE: '32' },
       serialization: 'advanced',
