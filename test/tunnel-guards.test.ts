@@ -1,5 +1,6 @@
 import { once } from 'node:events'
 import fs from 'node:fs'
+import { syncBuiltinESMExports } from 'node:module'
 import { connect, type Socket } from 'node:net'
 import fc from 'fast-check'
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest'
@@ -109,8 +110,13 @@ describe('a paired client', () => {
 
   test('is asked to send a message again later while the disk is nearly full', async () => {
     const link = await granted()
-    const disk = vi.spyOn(fs, 'statfsSync').mockReturnValue({ ...fs.statfsSync(server.home), bavail: 10 })
-    const { id, outcome } = await link.request(worker.id).finally(() => disk.mockRestore())
+    const nearlyFull = { ...fs.statfsSync(server.home), bsize: 1024 ** 2, blocks: 500_000, bavail: 255 }
+    const disk = vi.spyOn(fs, 'statfsSync').mockReturnValue(nearlyFull)
+    syncBuiltinESMExports()
+    const { id, outcome } = await link.request(worker.id).finally(() => {
+      disk.mockRestore()
+      syncBuiltinESMExports()
+    })
     expect([outcome, await inboxOf(worker)]).toEqual([{ resendFrom: 1 }, []])
     expect(await link.entry(id, {}, worker.id)).toEqual({ stored: 'arrived' })
     expect(await inboxOf(worker)).toHaveLength(1)

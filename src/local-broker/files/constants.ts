@@ -20,8 +20,8 @@ export const CHECKPOINT_ENTRIES = 20_000
 export const UNFLUSHED_BYTES = 48 * MIB
 /** Past this many files, one flush of the whole disk is quicker than one for each. */
 export const SINGLE_FLUSHES = 96
-/** Left free, so that received files never take the room that the store needs. */
-export const SPARE_DISK_BYTES = 16 * MIB
+/** Left free, so that received files never take the room that the store and the user's own work need. */
+export const SPARE_DISK = { share: 0.05, leastBytes: 16 * MIB, mostBytes: 512 * MIB }
 
 export const NAME_BYTES = 255
 /** macOS allows 1,024 bytes in a path, and the inbox's own path takes some of them. */

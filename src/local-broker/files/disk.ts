@@ -3,7 +3,7 @@ import * as fs from 'node:fs'
 import { copyFile, open, unlink } from 'node:fs/promises'
 import { promisify } from 'node:util'
 import { errnoOf, Refusal } from '../../model/errors.js'
-import { MIB, PIECE_BYTES, SINGLE_FLUSHES, SPARE_DISK_BYTES } from './constants.js'
+import { MIB, PIECE_BYTES, SINGLE_FLUSHES, SPARE_DISK } from './constants.js'
 import { giveWay, turnIsOver } from './job.js'
 
 const run = promisify(execFile)
@@ -40,13 +40,25 @@ export class Unflushed {
   }
 }
 
+function roomAt(folder: string) {
+  const { bavail, blocks, bsize } = fs.statfsSync(folder)
+  const { share, leastBytes, mostBytes } = SPARE_DISK
+  return { free: bavail * bsize, spare: Math.max(leastBytes, Math.min(mostBytes, blocks * bsize * share)), bsize }
+}
+
+/** Text may go on arriving after files no longer do, until half of the spare room is used. */
+export function isNearlyFull(folder: string): boolean {
+  const { free, spare } = roomAt(folder)
+  return free < spare / 2
+}
+
 const claims = new Set<() => number>()
 
 /** Refuses unless the disk has room for this job and all running ones. Returns the function that ends the claim. */
 export function claimSpace(folder: string, stillNeeded: (blockBytes: number) => number): () => void {
-  const { bavail, bsize } = fs.statfsSync(folder)
-  const claim = () => stillNeeded(Math.min(bsize, 4096))
-  const free = bavail * bsize - SPARE_DISK_BYTES - [...claims].reduce((sum, other) => sum + other(), 0)
+  const room = roomAt(folder)
+  const claim = () => stillNeeded(Math.min(room.bsize, 4096))
+  const free = room.free - room.spare - [...claims].reduce((sum, other) => sum + other(), 0)
   if (claim() > Math.max(free, 0)) {
     throw new Refusal(
       'no_space',

@@ -1,10 +1,9 @@
-import fs from 'node:fs'
 import type { Connection } from '@libp2p/interface'
 import { type Broker, perBroker } from '../../local-broker/broker.js'
 import { type Courier, type Outcome, receive } from '../../local-broker/exchanges/arrivals.js'
 import { type Exchange, linkOf, type StoredEntry } from '../../local-broker/exchanges/exchange-log.js'
 import { endView } from '../../local-broker/exchanges/views.js'
-import { SPARE_DISK_BYTES } from '../../local-broker/files/constants.js'
+import { isNearlyFull } from '../../local-broker/files/disk.js'
 import { type LinkRef, linkKey, sideOfHost } from '../../local-broker/links/links.js'
 import { writtenText } from '../../model/details.js'
 import { type Entry, otherSide } from '../../model/entry.js'
@@ -30,12 +29,6 @@ const PIGGYBACK_MS = 5
 const weightOf = ({ text, details }: Entry) => 1 + Math.floor(writtenText(text, details).length / IN_FLIGHT_CHARACTERS)
 /** Each share may be overrun by its last entry. Then twice that, since an entry that was taken back may overlap with its own first try. */
 const MOST_ARRIVING = 2 * (IN_FLIGHT.plain + IN_FLIGHT.withFiles + (2 * limits.textBytes) / IN_FLIGHT_CHARACTERS)
-
-/** The last of the disk is for this host's own work. Another host's messages wait there until there is room. */
-function isNearlyFull(folder: string): boolean {
-  const { bavail, blocks, bsize } = fs.statfsSync(folder)
-  return bavail < Math.min(SPARE_DISK_BYTES / 2 / bsize, blocks / 20)
-}
 
 /** The entry being received in each exchange. It outlives a connection, so that a new one waits for the old to let go. */
 const arrivingOf = perBroker(() => new Map<string, { stop: AbortController; done: Promise<void> }>())
