@@ -5,7 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { fileURLToPath } from 'node:url'
 import { Agent, stopHosts } from '../test/support/hosts.js'
 import { faster, interleave, percentile, run, type Suite, timed, within } from './support/frame.js'
-import { startPair } from './support/links.js'
+import { startBareLink, startPair } from './support/links.js'
 import { startSshd } from './support/sshd.js'
 import { keepReplying, medianOf, roundTrip, samples, TEXT } from './support/talk.js'
 
@@ -56,19 +56,19 @@ export const suite: Suite = async (report) => {
     report({ work: work99, unit: 'ms', ...within(2, percentile(loaded, 0.99), 'ssh true, warm and idle', ssh) })
     await stopHosts()
 
-    const far = await startPair({ roundTripMs: 40, megabits: 1000 })
+    const shape = { roundTripMs: 40, megabits: 1000 }
+    const [far, bareLink] = await Promise.all([startPair(shape), startBareLink(shape)])
     keepReplying(far.worker)
-    await samples(50, () => roundTrip(far.asker, '@worker'))
-    const ours = await medianOf(100, () => roundTrip(far.asker, '@worker'))()
+    const farTrip = () => roundTrip(far.asker, '@worker')
+    // Several at once, or the same warm-up would take over a minute.
+    await Promise.all(Array.from({ length: 6 }, () => samples(WARM_UP / 6, farTrip)))
+    const { ours, link } = await interleave(5, { ours: medianOf(20, farTrip), link: medianOf(20, bareLink.roundTrip) })
     far.stop()
-    const baseline = { name: 'the link', value: 40 }
+    bareLink.stop()
     report({
-      work: 'Request to reply on a 40 ms link',
-      unit: 'ms',
-      ours,
-      baseline,
-      target: 'at most 50 ms',
-      met: ours <= 50,
+      ...{ work: 'Request to reply on a 40 ms link', unit: 'ms', ours },
+      ...{ baseline: { name: 'a bare TCP echo on that link', value: link } },
+      ...{ target: 'at most 10 ms more', met: ours <= link + 10 },
     })
   } finally {
     await echo.client.close()

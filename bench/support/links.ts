@@ -1,5 +1,6 @@
 import { fork } from 'node:child_process'
 import { once } from 'node:events'
+import { type AddressInfo, connect, createServer } from 'node:net'
 import { startHost } from '../../test/support/hosts.js'
 
 export interface Shape {
@@ -14,6 +15,25 @@ export async function startShaper(targetPort: number, { roundTripMs, megabits }:
   })
   const [port] = await once(shaper, 'message')
   return { port: port as number, stop: () => shaper.kill() }
+}
+
+/** An echo across a shaped link. The proxy's timers make a round trip a little longer than the shape says. */
+export async function startBareLink(shape: Shape) {
+  const server = createServer({ noDelay: true }, (socket) => socket.on('error', () => {}).pipe(socket))
+  await once(server.listen(0, '127.0.0.1'), 'listening')
+  const shaper = await startShaper((server.address() as AddressInfo).port, shape)
+  const socket = connect({ host: '127.0.0.1', port: shaper.port, noDelay: true })
+  return {
+    roundTrip() {
+      socket.write(Buffer.alloc(200))
+      return once(socket, 'data')
+    },
+    stop() {
+      socket.destroy()
+      shaper.stop()
+      server.close()
+    },
+  }
 }
 
 /** Two paired brokers with a session on each, `@asker` and `@worker`. */
