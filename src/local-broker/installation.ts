@@ -13,8 +13,8 @@ export const nodePath =
     (link) => existsSync(link) && realpathSync(link) === process.execPath,
   ) ?? process.execPath
 
-/** V8 would let its young generation swing by 30 MB, and a bigger one is no quicker here. */
-export const NODE_FLAGS = ['--max-semi-space-size=4']
+/** V8 would let the young generation swing by 30 MB, and the old one grow to four times what it holds. */
+export const NODE_FLAGS = ['--max-semi-space-size=4', '--heap-growing-percent=30']
 
 const manifest = JSON.parse(readFileSync(join(packageFolder, 'package.json'), 'utf8')) as {
   version: string

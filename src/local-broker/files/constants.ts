@@ -2,6 +2,8 @@ export const KIB = 1024
 export const MIB = 1024 * KIB
 
 export const HELPER_IDLE_MS = 30_000
+/** Enough to let messages go first, and not so much that a build on the same host starves a transfer. */
+export const HELPER_NICENESS = 5
 export const PROGRESS_EVERY_MS = 100
 /** How long one job may keep the helper's thread before the others get a turn. */
 export const TURN_MS = 4

@@ -1,5 +1,4 @@
 import type { Socket } from 'node:net'
-import { constants, getPriority, setPriority } from 'node:os'
 import { describeError, Refusal, toRefusal } from '../../model/errors.js'
 import { PROGRESS_EVERY_MS } from './constants.js'
 import type { FromHelper, Job, JobContext, ToHelper } from './job.js'
@@ -52,8 +51,6 @@ function start({ id, module, name, input }: ToHelper & { type: 'start' }, socket
   running.set(id, { controller, context, started })
 }
 
-// Messages go before bulk.
-setPriority(Math.max(getPriority(), constants.priority.PRIORITY_BELOW_NORMAL))
 // Files are created with the very mode that they were sent with.
 process.umask(0)
 // A plain exit would wait for copies in the thread pool, and a restarted broker may want those files at once.

@@ -1,9 +1,10 @@
 import { type ChildProcess, fork } from 'node:child_process'
 import { once } from 'node:events'
 import type { Socket } from 'node:net'
+import { constants, getPriority, setPriority } from 'node:os'
 import { Refusal } from '../../model/errors.js'
 import { NODE_FLAGS } from '../installation.js'
-import { HELPER_IDLE_MS } from './constants.js'
+import { HELPER_IDLE_MS, HELPER_NICENESS } from './constants.js'
 import type { FromHelper, Job, ToHelper } from './job.js'
 
 export interface JobOptions {
@@ -94,6 +95,8 @@ export class Helper {
       serialization: 'advanced',
       stdio: ['ignore', 'ignore', 'inherit', 'ipc'],
     })
+    // On Linux each thread has its own priority, so it is set before the helper starts any.
+    if (child.pid) setPriority(child.pid, Math.min(getPriority() + HELPER_NICENESS, constants.priority.PRIORITY_LOW))
     const lost = () => this.child === child && this.end()
     child.on('message', (message: FromHelper) => this.listeners.get(message.id)?.(message))
     return child.on('error', lost).on('exit', lost)
