@@ -18,6 +18,7 @@ export const suite: Suite = async (report) => {
   try {
     const { client, server, asker, worker } = await startPair()
     const warm = await sshd.warm()
+    const sshTrue = () => run('ssh', [...warm, sshd.target, 'true'])
     keepReplying(worker)
     keepReplying(await client.agent('neighbour'))
     const work = {
@@ -28,7 +29,7 @@ export const suite: Suite = async (report) => {
     for (const each of Object.values(work)) await samples(WARM_UP, each)
     const { remote, local, bare, ssh } = await interleave(7, {
       remote: medianOf(100, work.remote),
-      ssh: medianOf(20, () => run('ssh', [...warm, sshd.target, 'true'])),
+      ssh: medianOf(20, sshTrue),
       local: medianOf(100, work.local),
       bare: medianOf(100, work.echo),
     })
@@ -40,20 +41,27 @@ export const suite: Suite = async (report) => {
     for (let blocks = 0; blocks < 64; blocks++) appendFileSync(join(sender.folder, 'big.bin'), block)
     await run('sync', [])
     keepReplying(receiver)
-    let isMoving = true
-    const moving = sender.call('request', {
-      to: '@receiver',
-      text: 'Keep this.',
-      files: ['big.bin'],
-      timeout_seconds: 600,
+    const duringTransfer = async (probe: () => unknown) => {
+      let isMoving = true
+      const request = { to: '@receiver', text: 'Keep this.', files: ['big.bin'], timeout_seconds: 600 }
+      sender.call('request', request).finally(() => {
+        isMoving = false
+      })
+      const times: number[] = []
+      for (; isMoving; await sleep(10)) times.push(await timed(probe))
+      await run('rm', ['-rf', join(server.home, 'inbox')])
+      await run('sync', [])
+      return percentile(times, 0.99)
+    }
+    const loaded = await interleave(3, { ours: () => duringTransfer(work.remote), ssh: () => duringTransfer(sshTrue) })
+    const work99 = 'Request to reply during a 4 GiB transfer, 99th percentile'
+    report({ work: work99, unit: 'ms', ...within(2, loaded.ours, 'ssh true, warm and idle', ssh) })
+    report({
+      work: work99,
+      unit: 'ms',
+      ours: loaded.ours,
+      baseline: { name: "ssh's, during it too", value: loaded.ssh },
     })
-    moving.finally(() => {
-      isMoving = false
-    })
-    const loaded: number[] = []
-    for (; isMoving; await sleep(10)) loaded.push(await timed(work.remote))
-    const work99 = `Request to reply during a 4 GiB transfer, 99th percentile of ${loaded.length}`
-    report({ work: work99, unit: 'ms', ...within(2, percentile(loaded, 0.99), 'ssh true, warm and idle', ssh) })
     await stopHosts()
 
     const shape = { roundTripMs: 40, megabits: 1000 }

@@ -95,3 +95,20 @@ test('a queued message arrives with what its files held when it was sent, and le
   )
   await until(() => leftOver.every((area) => fs.readdirSync(area).length === 0))
 })
+
+test('a small file passes any number of large ones that are stuck', async () => {
+  const { client, server, asker, worker, wire } = await startWiredBrokers()
+  wire.stallsLanes = true
+  writeFiles(asker.folder, { large: randomBytes(32 * MIB), small: 'x' })
+  for (const sender of await Promise.all(['a', 'b', 'c'].map((name) => client.agent(name)))) {
+    for (let count = 0; count < 6; count++) {
+      const request = { to: '@worker', text: `Please keep copy ${count}.`, files: ['large'], timeout_seconds: 600 }
+      sender.call('request', request).catch(() => {})
+    }
+  }
+  await until(async () => (await client.api('GET', '/status')).queued === 18)
+  await asker.call('request', { to: '@worker', text: 'Please read this.', files: ['small'], timeout_seconds: 0 })
+  expect((await worker.call('wait', { timeout_seconds: 40 })).messages).toMatchObject([{ text: 'Please read this.' }])
+  await Promise.all([client.cli('down'), server.cli('down')])
+  wire.close()
+})

@@ -21,6 +21,8 @@ export async function startWire(ports: { stream: number; lane: number }) {
       from.pipe(to)
       from.on('data', (data) => {
         wire[kind] += data.length
+        const isPastHandshake = data.length > 4096
+        if (kind === 'lane' && wire.stallsLanes && isPastHandshake) from.unpipe(to).pause()
         const due = marks.filter(({ at }) => at <= wire.bytes)
         marks = marks.filter((mark) => !due.includes(mark))
         for (const { act } of due) act()
@@ -38,6 +40,7 @@ export async function startWire(ports: { stream: number; lane: number }) {
     port: (server.address() as AddressInfo).port,
     stream: 0,
     lane: 0,
+    stallsLanes: false,
     get bytes(): number {
       return wire.stream + wire.lane
     },

@@ -36,8 +36,8 @@ export const REMEMBERED_ADDRESSES = 16
 export const RETRY_ENTRY_MS = 1000
 export const QUERY_MS = 10_000
 
-/** Unacknowledged entries on a link. Those with files have their own share, so that they never hold up the rest. */
-export const IN_FLIGHT = { plain: 64, withFiles: 16 }
+/** Unacknowledged entries on a link. Each size has its own share, so that the slow never hold up the quick. */
+export const IN_FLIGHT = { plain: 64, withFiles: 12, withLargeFiles: 4 }
 /** A long entry counts as one more for each so many characters. */
 export const IN_FLIGHT_CHARACTERS = 128 * 1024
 /** A link's frames are handled for this long at a time. Then the other links have their turn. */

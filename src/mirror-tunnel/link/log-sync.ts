@@ -3,6 +3,7 @@ import { type Broker, perBroker } from '../../local-broker/broker.js'
 import { type Courier, type Outcome, receive } from '../../local-broker/exchanges/arrivals.js'
 import { type Exchange, linkOf, type StoredEntry } from '../../local-broker/exchanges/exchange-log.js'
 import { endView } from '../../local-broker/exchanges/views.js'
+import { LARGE_PARCEL_BYTES } from '../../local-broker/files/constants.js'
 import { isNearlyFull } from '../../local-broker/files/disk.js'
 import { type LinkRef, linkKey, sideOfHost } from '../../local-broker/links/links.js'
 import { writtenText } from '../../model/details.js'
@@ -28,7 +29,13 @@ const PIGGYBACK_MS = 5
 
 const weightOf = ({ text, details }: Entry) => 1 + Math.floor(writtenText(text, details).length / IN_FLIGHT_CHARACTERS)
 /** Each share may be overrun by its last entry. Then twice that, since an entry that was taken back may overlap with its own first try. */
-const MOST_ARRIVING = 2 * (IN_FLIGHT.plain + IN_FLIGHT.withFiles + (2 * limits.textBytes) / IN_FLIGHT_CHARACTERS)
+const MOST_ARRIVING =
+  2 * Object.values(IN_FLIGHT).reduce((sum, share) => sum + share + limits.textBytes / IN_FLIGHT_CHARACTERS, 0)
+
+function shareOf({ parcel, voided }: Entry): keyof typeof IN_FLIGHT {
+  if (!parcel || voided) return 'plain'
+  return parcel.bytes < LARGE_PARCEL_BYTES ? 'withFiles' : 'withLargeFiles'
+}
 
 /** The entry being received in each exchange. It outlives a connection, so that a new one waits for the old to let go. */
 const arrivingOf = perBroker(() => new Map<string, { stop: AbortController; done: Promise<void> }>())
@@ -86,7 +93,7 @@ export class LogSync {
     for (const exchangeId of this.#waiting) {
       if (room.plain <= 0) break
       const entry = this.#inFlight.has(exchangeId) ? undefined : broker.outbox.next(exchangeId)
-      const share = entry?.parcel && !entry.voided ? 'withFiles' : 'plain'
+      const share = entry ? shareOf(entry) : 'plain'
       if (entry && room[share] <= 0) continue
       this.#waiting.delete(exchangeId)
       if (!entry) continue
