@@ -143,7 +143,7 @@ async function soak() {
   isOver = true
   await until(async () => `${await liveLinks(server, client)}` === `${CLIENTS},${SERVERS}`)
 
-  // The first quarter is warm-up. Flat means that the last quarter is within a tenth of the second.
+  // The first quarter is warm-up. Flat means that the last quarter is within 5% of the second.
   for (const measure of Object.keys(samples[0]!)) {
     const quarters = [0, 1, 2, 3].map((quarter) =>
       median(
@@ -151,7 +151,7 @@ async function soak() {
       ),
     )
     console.log(`${measure}, median of each quarter: ${quarters.join(', ')}`)
-    if (quarters[3]! > quarters[1]! * 1.1) complain(`${measure} grew.`)
+    if (quarters[3]! > quarters[1]! * 1.05) complain(`${measure} grew.`)
   }
 }
 
