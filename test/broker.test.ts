@@ -1,6 +1,8 @@
 import { spawnSync } from 'node:child_process'
 import { readdirSync, rmSync, statSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
+import { setTimeout as sleep } from 'node:timers/promises'
+import Database from 'better-sqlite3'
 import { afterAll, expect, test } from 'vitest'
 import { Host, startHost, stopHosts } from './support/hosts.js'
 
@@ -58,4 +60,14 @@ test('the linter refuses an import against the direction', () => {
   const { stderr } = spawnSync('node_modules/.bin/biome', ['lint', file], { encoding: 'utf8' })
   rmSync(file)
   expect(stderr).toContain('noRestrictedImports')
+})
+
+test('a message waits while another process holds the store, as a backup tool may', async () => {
+  const host = await startHost('studio')
+  const [asker] = await Promise.all([host.agent('asker'), host.agent('worker')])
+  const other = new Database(join(host.home, 'relay/relay.db')).exec('BEGIN IMMEDIATE')
+  const asking = asker.attempt('request', { to: '@worker', text: 'Are you there?', timeout_seconds: 0 })
+  await sleep(300)
+  other.close()
+  expect(await asking).toMatchObject({ delivery: 'arrived' })
 })

@@ -25,6 +25,7 @@ for (const { outcome, code } of ledger.sent) {
   const name = code ? `${outcome} (${code})` : outcome
   outcomes[name] = (outcomes[name] ?? 0) + 1
 }
+if (outcomes['refused (internal)']) problems.push('A broker refused a message with an internal error.')
 console.log({
   seed: values.seed,
   seconds: Math.round((Date.now() - began) / 1000),

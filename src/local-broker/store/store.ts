@@ -29,7 +29,8 @@ export class Store {
     readonly database: Database.Database,
     private readonly onError: (error: unknown) => void,
   ) {
-    this.#transaction = database.transaction((work: () => unknown) => work())
+    // Only a transaction that takes the write lock at its start waits for another process to let go of it.
+    this.#transaction = database.transaction((work: () => unknown) => work()).immediate
     this.#walFile = openSync(`${database.name}-wal`, 'r+')
     this.#checkpoints = new Checkpoints(database, onError)
   }
