@@ -1,4 +1,4 @@
-const MINUTE = 60_000
+import { DAY, MINUTE } from './time.js'
 
 export const limits = {
   delegationDepth: 3,
@@ -18,5 +18,5 @@ export const limits = {
   nameCharacters: 64,
   titleCharacters: 200,
   inviteMs: 10 * MINUTE,
-  queuedMs: 7 * 24 * 60 * MINUTE,
+  queuedMs: 7 * DAY,
 } as const

@@ -1,6 +1,7 @@
 import { readdir, stat } from 'node:fs/promises'
 import { join } from 'node:path'
 import { limits } from '../../model/limits.js'
+import { DAY, HOUR } from '../../model/time.js'
 import { grantCovers } from '../../scope-policy/reach.js'
 import type { Broker } from '../broker.js'
 import type { LinkRef } from '../links/links.js'
@@ -9,9 +10,6 @@ import { removeInboxFolder } from '../sandbox/inbox-view.js'
 import { recipientOf } from './authorize.js'
 import { Directory } from './directory.js'
 import type { Exchange, StoredEntry } from './exchange-log.js'
-
-const HOUR = 3_600_000
-const DAY = 24 * HOUR
 
 function queuedOn(broker: Broker, link: LinkRef): Exchange[] {
   return broker.outbox.waitingFor(link).flatMap((id) => broker.exchanges.get(id) ?? [])

@@ -1,11 +1,10 @@
+import { HOUR } from '../../model/time.js'
 import type { Broker } from '../broker.js'
 import type { Feature, Stop } from '../operation.js'
 import { forwarderOf } from './forwarder.js'
 import { addNameKeyFunction } from './query.js'
 import { applyRetention } from './retention.js'
 import { timelineRoutes } from './routes.js'
-
-const HOUR = 3_600_000
 
 /** Runs `work` now, and again after the rest that it asks for. Stopping waits for it, so the store can close. */
 function repeat({ clock, log }: Broker, work: (signal: AbortSignal) => Promise<number>): Stop {

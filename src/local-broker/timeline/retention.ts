@@ -1,10 +1,10 @@
 import { setImmediate as nextTurn } from 'node:timers/promises'
+import { DAY } from '../../model/time.js'
 import type { TimelineRow } from '../../model/timeline.js'
 import type { Broker } from '../broker.js'
 import { endOf, moveEnd, rowsAfter, walk } from './chain.js'
 import { forwardedUpTo } from './forwarder.js'
 
-const DAY = 86_400_000
 const EVENT = 'retention'
 
 /** The last row that a retention row gave up, or 0 for any other row. */

@@ -1,4 +1,4 @@
-const MINUTE = 60_000
+import { MINUTE } from '../../model/time.js'
 
 /** How long an agent may sit idle on an unread message before the next notice. */
 export const RENOTICE_MS = 3 * MINUTE
