@@ -50,7 +50,7 @@ export function errnoOf(error: unknown): string | undefined {
 
 export function toRefusal(error: unknown): Refusal {
   if (error instanceof Refusal) return error
-  if (['ENOSPC', 'EDQUOT', 'SQLITE_FULL'].includes(errnoOf(error) ?? '')) {
+  if (['ENOSPC', 'EDQUOT', 'SQLITE_FULL', 'SQLITE_IOERR_SHMSIZE'].includes(errnoOf(error) ?? '')) {
     return new Refusal('no_space', "This host's disk is full. Free some space, then try again.")
   }
   return new Refusal('internal', `The broker failed: ${describeError(error)}. See \`bromure-relay logs\`.`)
