@@ -1,7 +1,10 @@
 import { afterAll, expect, test } from 'vitest'
 import { agentHost, obedient, Run, stopAgents } from './support/agents.js'
+import { openApp, showSession, stopBrowser } from './support/browser.js'
+import type { Host } from './support/hosts.js'
 
 afterAll(stopAgents)
+afterAll(stopBrowser)
 
 const INSTRUCTIONS = 'Name the riskiest line first.'
 const isReviewer = ({ raw }: any) => raw.includes('You are the agent \\"reviewer\\"')
@@ -23,6 +26,18 @@ function script(request: any) {
   if (!request.last) return step ?? { tool: 'read_inbox' }
   const delivery = request.last.result?.messages?.find(({ kind }: any) => kind === 'deliver')
   return delivery && { tool: 'close_delegation', args: { delegation_id: delivery.delegation_id, verdict: 'accepted' } }
+}
+
+/** Returns the session that the page goes on to show. */
+async function forkInBrowser(host: Host, source: Run) {
+  const page = await openApp(host)
+  await showSession(page, host, source)
+  await page.getByRole('button', { name: 'Session menu' }).click()
+  await page.getByRole('menuitem', { name: 'Fork' }).click()
+  await page.waitForURL(({ hash }) => !hash.endsWith(source.id))
+  const fork = new Run(host, page.url().split('/').pop())
+  await page.close()
+  return fork
 }
 
 test('a session agent of the real Claude Code keeps its own history, is promoted, and is shared only on approval', async () => {
@@ -59,7 +74,7 @@ test('a session agent of the real Claude Code keeps its own history, is promoted
   expect(JSON.parse(raw).model).toBe('claude-haiku-4-5')
   expect(raw).not.toMatch(/swordfish|Review the (first|second)/)
 
-  const early = new Run(host, (await host.cli('session', 'fork', boss.id)).id)
+  const early = await forkInBrowser(host, boss)
   await early.prompt('Review the third')
   await early.until(() => model.requests.some((it: any) => it.last?.text.includes('No agent is called')))
   await host.cli('session', 'archive', early.id)
