@@ -69,7 +69,8 @@ describe('the hosts page', () => {
 
 describe('the @ palette', () => {
   const composer = () => page.getByRole('combobox', { name: '@' })
-  const handles = () => page.getByRole('listbox').locator('.name').allInnerTexts()
+  // Its rows have `content-visibility: auto`, and so no inner text until a frame has been drawn.
+  const handles = () => page.getByRole('listbox').locator('.name').allTextContents()
   const type = async (text: string) => {
     await composer().fill('')
     await composer().pressSequentially(text)

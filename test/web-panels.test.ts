@@ -96,7 +96,7 @@ describe('the Delegations panel', () => {
 
   test("answers a question in the agent's place", async () => {
     await shows(row(local), 'Asked', 'Keep the old route?')
-    expect(await page.title()).toBe('(1) laptop · bromure-relay')
+    await expect.poll(() => page.title(), { timeout: 60_000 }).toBe('(1) laptop · bromure-relay')
     await row(local).getByLabel('Answer for the agent').fill('Yes, until June.')
     await page.keyboard.press('Enter')
     expect((await web.next('answer')).text).toBe('Yes, until June.')
