@@ -1,7 +1,7 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from 'node:fs'
+import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
-import { checkTools } from '../dist/local-broker/programs/checks.js'
+import { checkTools, requireTmux } from '../dist/local-broker/programs/checks.js'
 import { addScriptedProgram, agentHost, openTerminal, Run, stopAgents } from './support/agents.js'
 import { Host, isAlive, until } from './support/hosts.js'
 
@@ -189,6 +189,22 @@ describe('a session', () => {
     expect((await host.run(['session', 'ls'])).stderr).toContain('not running')
     await until(() => !isAlive(survivor.pid) && !isAlive(server))
   })
+})
+
+test("sessions are seen to exit, and can be stopped, while tmux misses its children's signals", async () => {
+  const deaf = await agentHost('deaf')
+  const tools = folder(deaf.host.root, 'tools')
+  const blockSignal = 'sigprocmask(SIG_BLOCK, POSIX::SigSet->new(SIGCHLD)); exec @ARGV'
+  const script = `#!/bin/sh\nexec perl -MPOSIX -e '${blockSignal}' '${await requireTmux(host.env)}' "$@"\n`
+  writeFileSync(join(tools, 'tmux'), script, { mode: 0o755 })
+  deaf.host.env.PATH = `${tools}:${deaf.host.env.PATH}`
+  await deaf.host.up()
+  await deaf.host.cli('program', 'add', 'sleeper', '--', 'sleep', '600')
+  const [victim, survivor] = [await deaf.run('sleeper'), await deaf.run('sleeper')]
+  const survivorPid = Number(await survivor.tmux('display-message', '-p', '-t', `=${survivor.id}:`, '#{pane_pid}'))
+  await victim.kill()
+  await deaf.host.cli('down', '--all')
+  await until(() => !isAlive(survivorPid))
 })
 
 test('the checks say which versions were tested, and what to install', async () => {

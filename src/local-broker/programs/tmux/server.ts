@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { existsSync } from 'node:fs'
+import { setTimeout as sleep } from 'node:timers/promises'
 import { Refusal } from '../../../model/errors.js'
 import { INSTALL_TMUX, requireTmux } from '../checks.js'
 import type { Command, Environment } from '../command.js'
@@ -9,6 +10,8 @@ import { type TmuxCommand, TmuxControl, tmuxScript } from './control.js'
 /** The control client has to sit in some session. In one of its own it affects no agent's size or activity. */
 const KEEPER = '_broker'
 const EXITED = 'exited'
+const STATUS_TRIES = 20
+const STATUS_RETRY_MS = 10
 
 /** Makes tmux all but invisible: no bar, no prefix key, and colours, mouse and clipboard passed on. */
 const SETUP: TmuxCommand[] = [
@@ -130,12 +133,14 @@ export class TmuxServer {
   private async listPanes(): Promise<Map<string, PaneStatus>> {
     const panes = new Map<string, PaneStatus>()
     if (!(await this.connect())) return panes
-    const format = '#{session_name} #{pane_pid} #{pane_dead} #{pane_dead_status}'
+    const format = '#{session_name} #{pane_pid} #{pane_dead} #{pane_dead_status} #{pane_dead_signal}'
     const list = ['list-panes', '-a', '-F', format]
     let lines = await this.run(list)
-    if (lines.some((line) => line.endsWith(' 1 '))) {
-      // Dead with no status. Any other child's exit makes tmux collect it, and run the hook.
-      await this.run(['run-shell', 'true'])
+    const isDeadWithNoStatus = (line: string) => line.endsWith(' 1  ')
+    for (let tries = 0; tries < STATUS_TRIES && lines.some(isDeadWithNoStatus); tries++) {
+      // Any other child's exit makes tmux collect it. That signal can be missed too, so tmux must not wait for it.
+      await this.run(['run-shell', '-b', 'true'])
+      await sleep(STATUS_RETRY_MS)
       lines = await this.run(list)
     }
     for (const line of lines) {
