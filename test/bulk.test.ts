@@ -1,12 +1,14 @@
 import { randomBytes } from 'node:crypto'
 import { once } from 'node:events'
 import * as fs from 'node:fs'
+import { type AddressInfo, createConnection, createServer } from 'node:net'
 import { join } from 'node:path'
+import { setTimeout as sleep } from 'node:timers/promises'
 import { connect } from 'node:tls'
 import { describe, expect, test } from 'vitest'
 import { Refusal } from '../dist/model/errors.js'
 import { linkedHosts } from './bulk-support.js'
-import { describeTree, quietly, writeAwkwardFolder } from './files-support.js'
+import { describeTree, fileHost, quietly, writeAwkwardFolder } from './files-support.js'
 import { until } from './support/hosts.js'
 
 const MIB = 1024 ** 2
@@ -169,4 +171,50 @@ test('a wrong key opens no lane and harms no transfer, nor do many fetches at on
   process.kill(pid, 'SIGCONT')
   await Promise.all([stuck, ...Array.from({ length: 60 }, (_, i) => fetch(small, `small${i}`))])
   expect(fs.readFileSync(join(await receiver.publish('small59'), 'small'), 'utf8')).toBe('x')
+})
+
+test('lanes that drip, end or reset their handshakes are let go, and harm no transfer', async () => {
+  const { sender, receiver, fetch, lanePort, wire } = await linkedHosts()
+  sender.write({ large: randomBytes(64 * MIB) })
+  const { parcel } = await sender.pack(['large'])
+  const pid = sender.parcels.helper.pid!
+  process.kill(pid, 'SIGSTOP')
+  const stuck = fetch(parcel)
+  await until(() => fs.existsSync(receiver.parcels.stagingFolder('staged')))
+  const begin = async () => {
+    const socket = createConnection(lanePort, '127.0.0.1').on('error', () => {})
+    const closed = new Promise((resolve) => socket.resume().on('close', resolve))
+    await new Promise((resolve) => socket.write(Buffer.from([0x16, 3, 1, 2, 0]), resolve))
+    return { socket, closed }
+  }
+  // More than may shake hands at once, so that any that stayed would keep the real lane out.
+  for (let i = 0; i < 80; i++) {
+    const { socket, closed } = await begin()
+    if (i % 2) socket.end()
+    else socket.resetAndDestroy()
+    await closed
+  }
+  const { socket, closed } = await begin()
+  const drip = setInterval(() => socket.write('x'), 500)
+  await closed.finally(() => clearInterval(drip))
+  process.kill(pid, 'SIGCONT')
+  await stuck
+  expect(wire.lane).toBeGreaterThan(MIB)
+})
+
+test('what arrives on a socket while it moves to the helper is not lost', async () => {
+  const { helper } = fileHost().parcels
+  const jobs = { url: 'data:text/javascript,export const hear = (_, { socket }) => socket.toArray()' }
+  const server = createServer()
+  await once(server.listen(0, '127.0.0.1'), 'listening')
+  const peer = createConnection((server.address() as AddressInfo).port, '127.0.0.1')
+  const [socket] = await once(server, 'connection')
+  server.close()
+
+  const { result } = helper.start(jobs, 'hear', undefined, { socket })
+  process.kill(helper.pid!, 'SIGSTOP')
+  await new Promise<void>((resolve) => peer.end('meanwhile', resolve))
+  await sleep(50)
+  process.kill(helper.pid!, 'SIGCONT')
+  expect(Buffer.concat(await result).toString()).toBe('meanwhile')
 })

@@ -10,6 +10,8 @@ function post(message: FromHelper): void {
 }
 
 function start({ id, module, name, input }: ToHelper & { type: 'start' }, socket?: Socket): void {
+  // A peer may reset the socket before its job has been loaded.
+  socket?.on('error', () => {})
   const controller = new AbortController()
   let bytes = 0
   let reported = 0

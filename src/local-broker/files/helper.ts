@@ -73,8 +73,7 @@ export class Helper {
       })
     })
     signal?.addEventListener('abort', abort, { once: true })
-    // Node would otherwise count the socket off its server twice: when it moves, and when it is destroyed.
-    if (socket) Reflect.set(socket, 'server', undefined)
+    if (socket) letGoOf(socket)
     post({ id, type: 'start', module: module.url, name, input }, socket)
     return { result, write: (data) => post({ id, type: 'data', data }) }
   }
@@ -109,4 +108,11 @@ export class Helper {
     for (const [id, listener] of this.listeners) listener({ id, type: 'failed', message: 'The file helper stopped.' })
     clearTimeout(this.idleTimer)
   }
+}
+
+function letGoOf(socket: Socket): void {
+  // Node would go on reading until the helper has the socket, and discard what came. `pause` does not stop that.
+  Reflect.get(socket, '_handle')?.readStop()
+  // It would also count the socket off its server twice: when it moves, and when it is destroyed.
+  Reflect.set(socket, 'server', undefined)
 }

@@ -18,7 +18,7 @@ import {
 } from './constants.js'
 import { refusalFrame } from './frames.js'
 import type { LanePlan, LaneTicket } from './lane.js'
-import { forward, onHangUp, readFirstRecord, readRequest, sendIfOpen } from './streams.js'
+import { forward, onHangUp, readRequest, sendIfOpen } from './streams.js'
 import type * as transferJobs from './transfer-jobs.js'
 
 const jobs: JobModule<typeof transferJobs> = { url: new URL('./transfer-jobs.js', import.meta.url).href }
@@ -93,17 +93,18 @@ export class BulkTransfers {
   }
 
   /** Takes a connection to the shared port that opened with a TLS record, paused and unread apart from `head`. */
-  acceptLane(socket: Socket, head: Buffer): void {
+  async acceptLane(socket: Socket, head: Buffer): Promise<void> {
     socket.on('error', () => {})
     if (this.lanesExpected === 0 || this.handshakes >= LANE_HANDSHAKES_AT_ONCE) return void socket.destroy()
     this.handshakes++
-    readFirstRecord(socket, head)
-      .then((hello) => this.options.parcels.helper.start(jobs, 'acceptLane', hello, { socket }).result)
-      .catch((error) => this.options.log.debug(`A direct lane failed: ${describeError(error)}`))
-      .finally(() => {
-        this.handshakes--
-        socket.destroy()
-      })
+    try {
+      await this.options.parcels.helper.start(jobs, 'acceptLane', head, { socket }).result
+    } catch (error) {
+      this.options.log.debug(`A direct lane failed: ${describeError(error)}`)
+    } finally {
+      this.handshakes--
+      socket.destroy()
+    }
   }
 
   private async pull(

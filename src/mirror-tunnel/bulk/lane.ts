@@ -47,12 +47,11 @@ export function openLane(plan: LanePlan, onOpen: (socket: TLSSocket) => void): (
   }
 }
 
-/** Shakes hands with a connection to the shared port, whose first TLS record is `hello`. Resolves either way. */
-export function answerLane(socket: Socket, hello: Uint8Array): Promise<void> {
+/** Shakes hands with a connection to the shared port, which began with `head`. Resolves either way. */
+export function answerLane(socket: Socket, head: Uint8Array): Promise<void> {
   server ??= laneServer()
-  socket.on('error', () => {})
   socket.pause()
-  socket.unshift(hello)
+  socket.unshift(head)
   const settled = new Promise<void>((resolve) => {
     handshakes.set(socket, resolve)
     socket.once('close', resolve)

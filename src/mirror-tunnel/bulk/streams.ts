@@ -1,6 +1,5 @@
-import type { Socket } from 'node:net'
 import type { Stream, StreamMessageEvent } from '@libp2p/interface'
-import { CHUNK_COST_BYTES, LANE_HANDSHAKE_MS, MAX_QUEUED_BYTES, REQUEST_BYTES } from './constants.js'
+import { CHUNK_COST_BYTES, MAX_QUEUED_BYTES, REQUEST_BYTES } from './constants.js'
 import { type FetchRequest, fetchRequestSchema } from './request.js'
 
 /** Calls `listener` once the other end has hung up, or the link has gone. */
@@ -47,30 +46,4 @@ export async function readRequest(stream: Stream): Promise<FetchRequest> {
   } finally {
     stream.removeEventListener('message', hear)
   }
-}
-
-const TLS_HEADER_BYTES = 5
-
-/**
- * Reads a connection's first TLS record whole. Bytes that arrive while a socket moves to another process are lost,
- * and after this record the client waits for an answer.
- */
-export function readFirstRecord(socket: Socket, head: Buffer): Promise<Buffer> {
-  return new Promise((resolve, reject) => {
-    let record = Buffer.alloc(0)
-    const timer = setTimeout(() => socket.destroy(), LANE_HANDSHAKE_MS)
-    const hear = (data: Buffer) => {
-      record = Buffer.concat([record, data])
-      if (record.length < TLS_HEADER_BYTES || record.length < TLS_HEADER_BYTES + record.readUInt16BE(3)) return
-      clearTimeout(timer)
-      socket.off('data', hear).pause()
-      resolve(record)
-    }
-    socket.once('close', () => {
-      clearTimeout(timer)
-      reject(new Error('The lane closed before its handshake.'))
-    })
-    socket.on('data', hear).resume()
-    hear(head)
-  })
 }

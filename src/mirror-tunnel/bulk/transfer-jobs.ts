@@ -51,6 +51,6 @@ export async function receive(input: { folder: string; parcel: Parcel; lane?: La
   }
 }
 
-export async function acceptLane(hello: Uint8Array, { socket }: JobContext): Promise<void> {
-  if (socket) await answerLane(socket, hello)
+export async function acceptLane(head: Uint8Array, { socket }: JobContext): Promise<void> {
+  if (socket && !socket.destroyed) await answerLane(socket, head)
 }
