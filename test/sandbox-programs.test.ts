@@ -117,13 +117,18 @@ describe.each(programs)('%s, in the sandbox,', (program) => {
 
   if (program === 'claude') {
     test('takes a notice past a draft through a socket that only its own sandbox holds', async () => {
-      const press = (keys: string) => worker.tmux('send-keys', '-t', `=${worker.id}:`, keys)
-      await press('half a sentence')
-      await worker.shows('half a sentence')
+      // A notice may be on its way already, and only keys from a terminal count as a person's and hold it back.
+      const terminal = await worker.attach()
+      await terminal.type('half a sentence')
+      const draftStands = async () => /^❯\shalf a sentence\s*$/m.test(await worker.screen())
+      await worker.until(draftStands)
       expect((await exchange('During a draft')).text).toBe('Done: During a draft')
       await worker.reaches('idle')
-      await press('C-u')
+      await worker.until(draftStands)
+      terminal.press('C-u')
       await worker.until(async () => !(await worker.screen()).includes('half a sentence'))
+      terminal.press('C-\\')
+      await worker.until(() => terminal.screen().includes('status 0'))
     })
 
     test('neither lists an unconfined session nor reaches its messaging socket', async () => {

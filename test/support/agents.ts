@@ -4,7 +4,7 @@ import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { startModel } from '../../fixtures/model.mjs'
 import { agentEnvironment, fixtures } from './agents-env.js'
-import { bin, Host, stopHosts, until } from './hosts.js'
+import { Host, stopHosts, until } from './hosts.js'
 
 const cleanups: (() => unknown)[] = []
 
@@ -73,7 +73,7 @@ export function openTerminal(host: Host, args: string[], cwd = host.root) {
   const socket = join(host.root, `terminal-${cleanups.length}`)
   const tmux = (...words: string[]) =>
     execFileSync('tmux', ['-u', '-S', socket, '-f', '/dev/null', ...words], { env: host.env, cwd, encoding: 'utf8' })
-  const command = ['sh', '-c', '"$@"; echo "status $?"; exec cat', 'sh', process.execPath, bin, ...args]
+  const command = ['sh', '-c', '"$@"; echo "status $?"; exec cat', 'sh', ...host.launcher, ...args]
   const pid = Number(tmux('new-session', '-d', '-x', '120', '-y', '40', '-P', '-F', '#{pid}', ...command))
   cleanups.push(() => process.kill(pid))
   return {
