@@ -1,6 +1,7 @@
+import { spawn } from 'node:child_process'
 import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { afterAll, beforeAll, describe, expect, test } from 'vitest'
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest'
 import { checkTools, requireTmux } from '../dist/local-broker/programs/checks.js'
 import { addScriptedProgram, agentHost, openTerminal, Run, stopAgents } from './support/agents.js'
 import { Host, isAlive, until } from './support/hosts.js'
@@ -205,6 +206,22 @@ test("sessions are seen to exit, and can be stopped, while tmux misses its child
   await victim.kill()
   await deaf.host.cli('down', '--all')
   await until(() => !isAlive(survivorPid))
+})
+
+test('a workspace starts sessions again while a stuck client keeps its last tmux server from exiting', async () => {
+  const { host, run } = await agentHost('stuck')
+  await host.up()
+  await host.cli('program', 'add', 'sleeper', '--', 'sleep', '600')
+  const first = await run('sleeper')
+  const socket = await first.tmux('display-message', '-p', '#{socket_path}')
+  const stuck = spawn('tmux', ['-S', socket, '-C', 'attach-session', '-t', '=_broker'], { env: host.env })
+  onTestFinished(() => void stuck.kill('SIGKILL'))
+  await until(async () => (await first.tmux('list-clients')).split('\n').length === 2)
+  stuck.kill('SIGSTOP')
+  const keeper = Number(await first.tmux('display-message', '-p', '-t', '=_broker:', '#{pane_pid}'))
+  await host.cli('session', 'archive', first.id)
+  await until(() => !isAlive(keeper))
+  await (await run('sleeper')).reaches('idle')
 })
 
 test('the checks say which versions were tested, and what to install', async () => {

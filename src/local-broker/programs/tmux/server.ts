@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
-import { existsSync } from 'node:fs'
+import { existsSync, rmSync } from 'node:fs'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { Refusal } from '../../../model/errors.js'
 import { INSTALL_TMUX, requireTmux } from '../checks.js'
@@ -111,6 +111,8 @@ export class TmuxServer {
       if (panes.size > 0 || !control) return
       this.control = undefined
       await control.run(['kill-server']).catch(() => {})
+      // A killed broker's client may never leave. The server waits for it, and would turn the next session away.
+      rmSync(this.options.socket, { force: true })
       await control.close()
     })
   }
