@@ -202,7 +202,7 @@ test("sessions are seen to exit, and can be stopped, while tmux misses its child
   await deaf.host.up()
   await deaf.host.cli('program', 'add', 'sleeper', '--', 'sleep', '600')
   const [victim, survivor] = [await deaf.run('sleeper'), await deaf.run('sleeper')]
-  const survivorPid = Number(await survivor.tmux('display-message', '-p', '-t', `=${survivor.id}:`, '#{pane_pid}'))
+  const survivorPid = await survivor.pid()
   await victim.kill()
   await deaf.host.cli('down', '--all')
   await until(() => !isAlive(survivorPid))

@@ -35,7 +35,7 @@ test.each([
     await addScriptedProgram(host, 'scripted')
     const run = new Run(host, (await host.cli('run', 'scripted', '--workspace', 'main', '--nick', 'worker')).id)
     await run.reaches('idle')
-    const agentPid = Number(await run.tmux('display-message', '-p', '-t', `=${run.id}:`, '#{pane_pid}'))
+    const agentPid = await run.pid()
 
     const { file, pid, url } = await host.cli('service', 'install')
     expect([pid, url]).toEqual([jobOf(host).pid, host.url])

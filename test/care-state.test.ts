@@ -24,8 +24,7 @@ test('upgrading under running sessions loses no process, blocked call or unread 
   await addScriptedProgram(host, 'scripted')
   const run = new Run(host, (await host.cli('run', 'scripted', '--workspace', 'main', '--nick', 'runner')).id)
   await run.reaches('idle')
-  const panePid = () => run.tmux('display-message', '-p', '-t', `=${run.id}:`, '#{pane_pid}')
-  const before = { broker: host.pid, agent: await panePid() }
+  const before = { broker: host.pid, agent: await run.pid() }
   const blocked = asker.call('request', { to: '@worker', text: 'Across the upgrade', timeout_seconds: 200 })
   await until(async () => (await worker.call('list_delegations')).as_delegate.length > 0)
 
@@ -38,7 +37,7 @@ test('upgrading under running sessions loses no process, blocked call or unread 
   await worker.call('deliver', { delegation_id: messages[0].delegation_id, summary: 'Arrived' })
   expect((await blocked).reply).toBe('Arrived')
   expect((await asker.call('request', { to: '@runner', text: 'And you?' })).reply).toBe('Done: And you?')
-  expect(await panePid()).toBe(before.agent)
+  expect(await run.pid()).toBe(before.agent)
 }, 240_000)
 
 test.each([

@@ -139,7 +139,7 @@ describe.each(programs)('%s, in the sandbox,', (program) => {
       write(host, state, JSON.stringify(known))
       const other = new Run(host, (await host.cli('run', 'claude', '--workspace', 'main')).id)
       await other.reaches('idle')
-      const pid = await other.tmux('display-message', '-p', '-t', `=${other.id}:`, '#{pane_pid}')
+      const pid = await other.pid()
       const record = join(host.userHome, '.claude/sessions', `${pid}.json`)
       const socket = JSON.parse(readFileSync(record, 'utf8')).messagingSocketPath
       expect(statSync(socket).isSocket()).toBe(true)

@@ -54,9 +54,10 @@ export class Run {
     return execFileSync('tmux', ['-S', socket, ...args], { env: this.host.env, encoding: 'utf8' }).trim()
   }
 
+  pid = async () => Number(await this.tmux('display-message', '-p', '-t', `=${this.id}:`, '#{pane_pid}'))
+
   async kill() {
-    const pid = Number(await this.tmux('display-message', '-p', '-t', `=${this.id}:`, '#{pane_pid}'))
-    process.kill(-pid, 'SIGKILL')
+    process.kill(-(await this.pid()), 'SIGKILL')
     await this.reaches('ended')
   }
 
